@@ -1,16 +1,12 @@
-"""Tiny nnU-Net folders and scans whose right answer is known."""
+"""Tiny nnU-Net folders and scans whose right answer is known. Desktop Slicer imports this too, so torch comes late."""
 
 import copy
 import json
 
 import numpy as np
-import torch
 
 import uqseg
-from uqseg.imaging.nifti import write_nifti
-from uqseg.model.architecture import build_network
 from uqseg.model.folder import STARTER_FOLDER
-from uqseg.model.plans import resolve_configuration
 
 THRESHOLD_SUV = 4.0
 BLOBS = [((10, 12, 10), 4.2, 9.0), ((22, 10, 24), 3.2, 7.0), ((20, 24, 8), 2.2, 4.6), ((8, 24, 24), 2.2, 3.75)]
@@ -41,6 +37,11 @@ def toy_plans(*, channels=("CT", "PET"), labels=None, norm="InstanceNorm3d", pat
 
 def write_model(folder, plans, dataset, *, configuration="3d_fullres", folds=(0,), mirror=None, adjust=None, **extra):
     """With random weights, unless `adjust(network, fold)` sets them."""
+    import torch
+
+    from uqseg.model.architecture import build_network
+    from uqseg.model.plans import resolve_configuration
+
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in (("plans", plans), ("dataset", dataset)):
         (folder / f"{name}.json").write_text(json.dumps(content))
@@ -107,6 +108,8 @@ def toy_scan(seed=0, *, shape=(32, 32, 32), blobs=BLOBS, noise=0.05):
 
 
 def save(volume, path):
+    from uqseg.imaging.nifti import write_nifti
+
     path.parent.mkdir(parents=True, exist_ok=True)
     write_nifti(volume, path)
     return path

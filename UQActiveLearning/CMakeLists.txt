@@ -6,11 +6,14 @@ set(MODULE_PYTHON_SCRIPTS
   UQActiveLearningLib/__init__.py
   UQActiveLearningLib/canvas.py
   UQActiveLearningLib/correction.py
+  UQActiveLearningLib/doubt_line.py
   UQActiveLearningLib/logic.py
   UQActiveLearningLib/packing.py
+  UQActiveLearningLib/paint_tools.py
   UQActiveLearningLib/panel.py
   UQActiveLearningLib/plot.py
   UQActiveLearningLib/slice_views.py
+  UQActiveLearningLib/view_memory.py
   UQActiveLearningLib/working_box.py
   )
 

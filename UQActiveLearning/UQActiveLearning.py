@@ -1,5 +1,7 @@
 """The UQActiveLearning module: the right segmentation from few slices."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import slicer
@@ -29,7 +31,11 @@ class UQActiveLearningLogic(ScriptedLoadableModuleLogic):
     """Has the methods of `CorrectionLogic`: `UQActiveLearningLogic().start(volumeNode)`."""
 
     def __init__(self, python: str | None = None) -> None:
-        from UQActiveLearningLib.logic import CorrectionLogic  # only now is the other module sure to be on the path
+        from UQSegmentationLib import old_slicer  # only now is the other module sure to be on the path
+
+        if old_slicer.is_too_old():
+            raise old_slicer.refusal()
+        from UQActiveLearningLib.logic import CorrectionLogic
 
         ScriptedLoadableModuleLogic.__init__(self)
         self.core = CorrectionLogic(
@@ -41,11 +47,16 @@ class UQActiveLearningLogic(ScriptedLoadableModuleLogic):
 
 class UQActiveLearningWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from UQActiveLearningLib.panel import Panel
+        from UQSegmentationLib import old_slicer
 
         ScriptedLoadableModuleWidget.setup(self)
-        self.logic = UQActiveLearningLogic()
-        self.panel = Panel(self.resourcePath("UI/UQActiveLearning.ui"), self.logic.core)
+        if old_slicer.is_too_old():
+            self.panel: Any = old_slicer.RefusingPanel()
+        else:
+            from UQActiveLearningLib.panel import Panel
+
+            self.logic = UQActiveLearningLogic()
+            self.panel = Panel(self.resourcePath("UI/UQActiveLearning.ui"), self.logic.core)
         self.layout.addWidget(self.panel.widget)
         if self.parent.isEntered:  # as it is on a reload
             self.enter()

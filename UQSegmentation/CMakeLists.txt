@@ -4,23 +4,35 @@ set(MODULE_NAME UQSegmentation)
 set(MODULE_PYTHON_SCRIPTS
   UQSegmentation.py
   UQSegmentationLib/__init__.py
+  UQSegmentationLib/old_slicer.py
   UQSegmentationLib/panel/__init__.py
   UQSegmentationLib/panel/cohort_part.py
   UQSegmentationLib/panel/lesion_table.py
+  UQSegmentationLib/panel/lesions_part.py
   UQSegmentationLib/panel/model_part.py
   UQSegmentationLib/panel/panel.py
   UQSegmentationLib/panel/review_part.py
   UQSegmentationLib/panel/run_part.py
   UQSegmentationLib/panel/runner.py
+  UQSegmentationLib/panel/scan_choice.py
+  UQSegmentationLib/panel/setup_part.py
+  UQSegmentationLib/panel/summary_part.py
   UQSegmentationLib/panel/widgets.py
   UQSegmentationLib/scene/__init__.py
+  UQSegmentationLib/scene/colouring.py
   UQSegmentationLib/scene/environment.py
   UQSegmentationLib/scene/frame.py
+  UQSegmentationLib/scene/installing.py
   UQSegmentationLib/scene/labelmaps.py
   UQSegmentationLib/scene/logic.py
+  UQSegmentationLib/scene/outlines.py
   UQSegmentationLib/scene/pet.py
+  UQSegmentationLib/scene/placement.py
   UQSegmentationLib/scene/review.py
   UQSegmentationLib/scene/review_nodes.py
+  UQSegmentationLib/scene/scans.py
+  UQSegmentationLib/scene/segment_editor.py
+  UQSegmentationLib/scene/spotlight.py
   UQSegmentationLib/scene/state.py
   UQSegmentationLib/scene/table.py
   UQSegmentationLib/scene/tasks.py
@@ -93,6 +105,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/lesions/totals.py
   uqseg/lesions/uptake.py
   uqseg/model/__init__.py
+  uqseg/model/adam.py
   uqseg/model/architecture.py
   uqseg/model/catalogue.py
   uqseg/model/checkpoint.py
@@ -199,13 +212,14 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/worker/client.py
   uqseg/worker/commands.py
   uqseg/worker/exchange.py
+  uqseg/worker/install.py
+  uqseg/worker/requirements.py
   uqseg/worker/serve.py
   )
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/UQSegmentation.png
   Resources/UI/UQSegmentation.ui
-  Resources/UQSegmentationRequirements.txt
   uqseg/py.typed
   uqseg/report/templates/index.html
   uqseg/report/templates/page.html
@@ -218,6 +232,7 @@ set(MODULE_PYTHON_RESOURCES
   uqseg/starter_model/plans.json
   uqseg/starter_model/uqseg-reference.json
   uqseg/starter_model/uqseg.json
+  uqseg/worker/requirements.txt
   )
 
 slicerMacroBuildScriptedModule(

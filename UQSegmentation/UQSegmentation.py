@@ -1,6 +1,9 @@
 """The UQSegmentation module: where not to trust an AI segmentation."""
 
-from typing import Any
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
 
 import slicer
 from slicer.ScriptedLoadableModule import (
@@ -10,7 +13,12 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from UQSegmentationLib.scene.logic import SegmentationLogic
+from UQSegmentationLib import old_slicer
+
+if old_slicer.is_too_old() and not TYPE_CHECKING:
+    SegmentationLogic = object  # its Python may not be able to read the rest
+else:
+    from UQSegmentationLib.scene.logic import SegmentationLogic
 
 
 class UQSegmentation(ScriptedLoadableModule):
@@ -33,9 +41,14 @@ class UQSegmentation(ScriptedLoadableModule):
     def registerSampleData(self) -> None:
         import SampleData
 
+        if old_slicer.is_too_old():
+            logging.warning(old_slicer.refusal())
+            return
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="UQSegmentation",
             sampleName="Phantom PET-CT",
+            uris=[],
+            fileNames=[],
             thumbnailFileName=self.resourcePath("Icons/UQSegmentation.png"),
             customDownloader=lambda source: UQSegmentationLogic().loadDemo(),
         )
@@ -45,6 +58,8 @@ class UQSegmentationLogic(ScriptedLoadableModuleLogic, SegmentationLogic):
     """See `SegmentationLogic`: `UQSegmentationLogic().segment("starter", ct=ctNode, pet=petNode)`."""
 
     def __init__(self, python: str | None = None) -> None:
+        if old_slicer.is_too_old():
+            raise old_slicer.refusal()
         ScriptedLoadableModuleLogic.__init__(self)
         saved = slicer.util.settingsValue("UQSegmentation/python", "") if python is None else python
         SegmentationLogic.__init__(self, saved)
@@ -52,11 +67,14 @@ class UQSegmentationLogic(ScriptedLoadableModuleLogic, SegmentationLogic):
 
 class UQSegmentationWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from UQSegmentationLib.panel.panel import Panel
-
         ScriptedLoadableModuleWidget.setup(self)
-        self.logic = UQSegmentationLogic()
-        self.panel = Panel(self.resourcePath("UI/UQSegmentation.ui"), self.logic)
+        if old_slicer.is_too_old():
+            self.panel: Any = old_slicer.RefusingPanel()
+        else:
+            from UQSegmentationLib.panel.panel import Panel
+
+            self.logic = UQSegmentationLogic()
+            self.panel = Panel(self.resourcePath("UI/UQSegmentation.ui"), self.logic)
         self.layout.addWidget(self.panel.widget)
         if self.parent.isEntered:  # as it is on a reload
             self.enter()

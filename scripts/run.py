@@ -3,6 +3,8 @@
 python scripts/run.py demo              the demo, into the folder `demo`
 python scripts/run.py test [PYTEST...]  the tests
 python scripts/run.py lint              ruff and mypy
+python scripts/run.py versions [SET...] the tests that meet other packages, with those of "slicer" and the "lowest"
+python scripts/run.py desktop [PYTEST...]  the panels in the desktop Slicer that UQSEG_SLICER names
 """
 
 import ctypes.util
@@ -54,14 +56,19 @@ def install_system_libraries() -> None:
 
 
 def main(task: str = "", *more: str) -> None:
-    if task not in ("demo", "test", "lint") or sys.version_info < (3, 11):
+    if task not in ("demo", "test", "lint", "versions", "desktop") or sys.version_info < (3, 11):
         sys.exit(__doc__)
-    install("" if task == "demo" else "[test]")
+    install("" if task in ("demo", "desktop") else "[test]")
     if task == "demo":
         call(PYTHON, "-m", "uqseg", "demo", "--out", "demo", *more)
     elif task == "test":
         install_system_libraries()
         call(PYTHON, "-m", "pytest", *more)
+    elif task == "versions":
+        install_system_libraries()
+        call(PYTHON, "Testing/other_versions.py", *more)
+    elif task == "desktop":
+        call(PYTHON, "Testing/slicer_desktop/launch.py", *more)
     else:
         call(PYTHON, "-m", "ruff", "check", ".")
         call(PYTHON, "-m", "ruff", "format", "--check", ".")

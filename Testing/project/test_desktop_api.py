@@ -1,4 +1,4 @@
-"""Everything that the modules use of Qt, CTK and Slicer exists in both desktop versions, on paths no test takes too."""
+"""Everything that the modules use of Qt, CTK and Slicer exists in desktop Slicer, on paths no test takes too."""
 
 import ast
 from xml.etree import ElementTree
@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from shared_data import ROOT, needs_shared
-from slicer_harness.api import VERSIONS, api, is_known, members
+from slicer_harness.api import VERSION, api, is_known, members
 
 pytestmark = needs_shared
 
@@ -35,12 +35,11 @@ def module(request):
 def test_slicers_helpers_and_their_keywords(module):
     calls = [call for call in nodes(module, ast.Call) if ast.unparse(call.func).startswith("slicer.util.")]
     assert calls
-    for version in VERSIONS:
-        helpers = api()[version]["python"]["slicer.util"]
-        for call in calls:
-            name = ast.unparse(call.func).split(".")[2].partition("(")[0]
-            assert name in helpers, (version, name)
-            assert all(keyword.arg in str(helpers[name]) for keyword in call.keywords), (version, name)
+    helpers = api()[VERSION]["python"]["slicer.util"]
+    for call in calls:
+        name = ast.unparse(call.func).split(".")[2].partition("(")[0]
+        assert name in helpers, name
+        assert all(keyword.arg in str(helpers[name]) for keyword in call.keywords), name
 
 
 def test_classes(module):

@@ -13,7 +13,6 @@ import pytest
 import toys
 from dicom_toys import write_series
 from shared_data import ROOT
-from slicer_harness import scene
 from slicer_harness.desktop import Desktop
 from UQSegmentationLib.scene.environment import close_worker
 from UQSegmentationLib.scene.frame import WORLD
@@ -46,7 +45,6 @@ def workplace(own_home, tmp_path, monkeypatch, model, scan):
     with pytest.importorskip("dask").config.set({"jobqueue.slurm.interface": "lo"}):
         yield tmp_path
     desktop.close()
-    scene.clear()
     close_worker()
 
 

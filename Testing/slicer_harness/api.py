@@ -1,11 +1,11 @@
-"""What Python can reach of Qt, CTK and Slicer in every desktop version that we support."""
+"""What Python can reach of Qt, CTK and Slicer in the desktop version that we require."""
 
 import functools
 import json
 
 from shared_data import SHARED
 
-VERSIONS = ("5.10.0", "5.12.3")
+VERSION = "5.12.3"
 
 
 @functools.cache
@@ -14,24 +14,19 @@ def api():
 
 
 def is_known(class_name):
-    return class_name in api()["qt5"]["classes"] or all(class_name in api()[v]["classes"] for v in VERSIONS)
+    return class_name in api()["qt5"]["classes"] or class_name in api()[VERSION]["classes"]
 
 
 @functools.cache
 def members(class_name):
     """Each name's kind: "property", "readonly" or "method"; and each signal's signature as "signal"."""
-    first, *others = (_members(class_name, version) for version in VERSIONS)
-    return {name: kind for name, kind in first.items() if all(name in other for other in others)}
-
-
-def _members(class_name, version):
     is_qt = class_name in api()["qt5"]["classes"]
-    entry = api()["qt5" if is_qt else version]["classes"].get(class_name)
+    entry = api()["qt5" if is_qt else VERSION]["classes"].get(class_name)
     if entry is None:
         return {}
     found = {}
     for base in entry["bases"]:
-        found |= _members(base, version)
+        found |= members(base)
     # PythonQt wraps Qt's plain public methods, but not those of CTK and Slicer.
     methods = entry["slots"] + entry["invokable"] + entry.get("decorators", []) + entry["otherPublic"] * is_qt
     found |= {name: "method" for m in methods if found.get(name := m.partition("(")[0]) in (None, "method")}

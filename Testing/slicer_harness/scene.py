@@ -1,15 +1,16 @@
-"""Slicer's real scene and logics, with saving, painting and rendering, and no Qt."""
+"""Slicer's real scene and logics, with saving and rendering, and no Qt."""
 
 import functools
 import tempfile
 import types
 
-import numpy as np
 import slicer
 import vtk
 from vtk.util import numpy_support
 
-VIEWS = {"Red": "Axial", "Yellow": "Sagittal", "Green": "Coronal"}
+from driver import VIEWS, view
+
+VIEW_PIXELS = (478, 295)  # in the four-up layout on a laptop
 
 
 @functools.cache
@@ -40,50 +41,44 @@ def start():
         logic.SetMRMLScene(scene)
         logic.AddSliceNode(name).SetDefaultOrientation(orientation)
         application.GetSliceLogics().AddItem(logic)
+    application.layout = slicer.vtkMRMLLayoutLogic()
+    application.layout.SetMRMLScene(scene)
+    application.layout.GetLayoutNode().AddObserver(vtk.vtkCommand.ModifiedEvent, _map_views)
+    scene.AddNode(slicer.vtkMRMLCrosshairNode())
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_item)
     clear()
     return application
 
 
 def clear():
     slicer.mrmlScene.Clear(False)
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
     for name, orientation in VIEWS.items():
         view(name).SetOrientation(orientation)
+        view(name).SetDimensions(*VIEW_PIXELS, 1)
+        view(name).SetFieldOfView(*(250 * side / VIEW_PIXELS[1] for side in VIEW_PIXELS), 1)
+    _map_views(layout)
 
 
-def view(name):
-    return slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_item(scene, event, node):
+    """The part of the subject hierarchy's module."""
+    if not scene.IsClosing() and (item := (hierarchy := scene.GetSubjectHierarchyNode()).GetItemByDataNode(node)):
+        hierarchy.RemoveItem(item, False, False)
 
 
-def view_centre(name):
-    return slicer.util.arrayFromVTKMatrix(view(name).GetSliceToRAS())[:3, 3]
+def _map_views(layout, event=None):
+    """The layout manager's part."""
+    shown = {layout.SlicerLayoutOneUpRedSliceView: ["Red"], layout.SlicerLayoutOneUp3DView: []}
+    for name in VIEWS:
+        view(name).SetMappedInLayout(name in shown.get(layout.GetViewArrangement(), VIEWS))
 
 
 def save_and_reopen(path):
     assert slicer.mrmlScene.WriteToMRB(str(path))
     clear()
     assert slicer.mrmlScene.ReadFromMRB(str(path), True)
-
-
-def paint(segmentation, segment_id, choose, *, erase=False, editor=None):
-    """One stroke through the Segment Editor's own logic. `choose` takes the RAS of every voxel, and gives a mask."""
-    if editor is None:
-        editor = slicer.vtkSlicerSegmentEditorLogic()
-        editor.SetMRMLScene(slicer.mrmlScene)
-        editor.SetSegmentEditorNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode"))
-        editor.SetSegmentationNode(segmentation)
-        editor.SetCurrentSegmentID(segment_id)
-    assert editor.ResetModifierLabelmapToDefault()
-    brush, to_ras = editor.GetModifierLabelmap(), vtk.vtkMatrix4x4()
-    brush.GetImageToWorldMatrix(to_ras)
-    shape = brush.GetDimensions()[::-1]
-    ijk = np.moveaxis(np.indices(shape)[::-1], 0, -1) + brush.GetExtent()[::2]
-    matrix = slicer.util.arrayFromVTKMatrix(to_ras)
-    numpy_support.vtk_to_numpy(brush.GetPointData().GetScalars())[:] = choose(
-        ijk @ matrix[:3, :3].T + matrix[:3, 3]
-    ).ravel()
-    brush.Modified()
-    mode = editor.ModificationModeRemove if erase else editor.ModificationModeAdd
-    editor.ModifySegmentByLabelmap(segmentation, segment_id, brush, mode, True, False)
 
 
 def render_slice(name, size=(400, 400), field_mm=None):

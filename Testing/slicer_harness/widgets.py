@@ -2,9 +2,13 @@
 
 import types
 
+import numpy as np
 import slicer
-from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
+import vtk
+from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Signal
+
+from driver import apply_brush
 
 
 class qMRMLWidget(QtWidgets.QWidget):
@@ -29,19 +33,9 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
         return self._collapsed
 
 
-class ctkPathLineEdit(QtWidgets.QLineEdit):
-    currentPathChanged = Signal(str)
-
-    def currentPath(self):
-        return self.text()
-
-    def setCurrentPath(self, path):
-        self.setText(path)
-        self.currentPathChanged.emit(path)
-
-
 class qMRMLNodeComboBox(QtWidgets.QComboBox):
     currentNodeChanged = Signal(object)
+    nodeAboutToBeRemoved = Signal(object)
     _node = None
 
     def setMRMLScene(self, scene):
@@ -59,20 +53,22 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
         self.currentNodeChanged.emit(node)
 
     def _forget_if_gone(self):
+        """As Slicer's does, it then moves on to another node."""
         if self._node is not None and not slicer.mrmlScene.IsNodePresent(self._node):
-            self.setCurrentNode(None)
+            self.nodeAboutToBeRemoved.emit(self._node)
+            if self._node is not None:
+                others = slicer.util.getNodesByClass(self._node.GetClassName())
+                self.setCurrentNode(next((n for n in others if n.GetClassName() == self._node.GetClassName()), None))
 
 
-class qMRMLSegmentEditorWidget(QtWidgets.QLabel):
-    """Slicer's real editor logic does the painting."""
+class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
+    """Slicer's real editor logic does the painting and keeps the undo history."""
 
-    def __init__(self, parent=None):
-        super().__init__("[ Slicer's Segment Editor appears here ]", parent)
-        self.setAlignment(QtCore.Qt.AlignCenter)
-        self.setFrameShape(QtWidgets.QFrame.Box)
-        self.setMinimumHeight(60)
+    def __init__(self):
+        super().__init__()
         self.logic, self.node, self.effect = slicer.vtkSlicerSegmentEditorLogic(), None, None
-        self.shortcuts = self.observing = False
+        self.logic.SetSegmentationHistory(slicer.vtkSegmentationHistory())
+        self.parameters = {"BrushRelativeDiameter": 3.0}
 
     def setMRMLSegmentEditorNode(self, node):
         self.node = node
@@ -85,15 +81,20 @@ class qMRMLSegmentEditorWidget(QtWidgets.QLabel):
         assert self.node is not None, "the editor node must be set before the scene"
         self.logic.SetMRMLScene(scene)
 
+    def setAutoShowSourceVolumeNode(self, shown):
+        assert not shown, "the editor would change the views' layers"
+
     def setSegmentationNode(self, node):
-        self.effect = None
-        self.node.SetAndObserveSegmentationNode(node)
+        """As in Slicer, this drops the tool and keeps the undo history."""
+        if node is not self.segmentationNode():
+            self.effect = None
+            self.logic.SetSegmentationNode(node)
 
     def segmentationNode(self):
         return self.node.GetSegmentationNode()
 
     def setSourceVolumeNode(self, node):
-        assert self.segmentationNode() is not None, "the segmentation must be set before the source volume"
+        assert node is None or self.segmentationNode() is not None, "the segmentation must be set before the source"
         self.node.SetAndObserveSourceVolumeNode(node)
 
     def setCurrentSegmentID(self, segment_id):
@@ -102,61 +103,70 @@ class qMRMLSegmentEditorWidget(QtWidgets.QLabel):
     def setActiveEffect(self, effect):
         self.effect = effect
 
+    def effectByName(self, name):
+        assert name in ("Paint", "Draw", "Erase", "Level tracing")
+        return types.SimpleNamespace(name=name, setCommonParameter=self.parameters.__setitem__)
+
     def setActiveEffectByName(self, name):
-        assert name in self.effects
-        self.effect = types.SimpleNamespace(name=name)
+        assert self.segmentationNode() is not None, "a tool needs a segmentation"
+        self.effect = self.effectByName(name)
 
     def activeEffect(self):
         return self.effect
 
-    def setEffectNameOrder(self, names):
-        self.effects = names
+    def removeViewObservations(self):
+        self.effect = None
 
     def setMaximumNumberOfUndoStates(self, count):
         self.logic.SetMaximumNumberOfUndoStates(count)
 
-    def installKeyboardShortcuts(self):
-        self.shortcuts = True
+    def setUndoEnabled(self, enabled):
+        self.logic.ClearUndoState()
 
-    def uninstallKeyboardShortcuts(self):
-        self.shortcuts = False
+    def undo(self):
+        if self.logic.CanUndo():
+            self.logic.Undo()
 
-    def setupViewObservations(self):
-        self.observing = True
+    def redo(self):
+        if self.logic.CanRedo():
+            self.logic.Redo()
 
-    def removeViewObservations(self):
-        self.observing = False
+    def stroke(self, view, start_ras, end_ras):
+        """A flat round brush, one slice thick. It works only in a view that shows the segmentation."""
+        if self.effect is None or not self.logic.IsSegmentationDisplayableInView(view):
+            return
+        normal = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:3, 2]
+        radius_mm = (
+            self.parameters["BrushRelativeDiameter"] / 200 * 1080 * view.GetFieldOfView()[1] / view.GetDimensions()[1]
+        )
+
+        to_world = vtk.vtkMatrix4x4()
+        slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(
+            self.segmentationNode().GetParentTransformNode(), None, to_world
+        )
+
+        def under_brush(ras):
+            ras = np.insert(ras, 3, 1, axis=-1) @ slicer.util.arrayFromVTKMatrix(to_world)[:3].T
+            steps = [np.diff(ras, axis=axis).reshape(-1, 3)[0] for axis in range(3) if ras.shape[axis] > 1]
+            half_step_mm = max(0.01, *np.abs(np.dot(steps, normal)) / 2)
+            offsets = [ras - point for point in np.linspace(start_ras, end_ras, 12)]
+            near = [np.linalg.norm(each - np.multiply.outer(each @ normal, normal), axis=-1) for each in offsets]
+            return (np.min(near, 0) <= radius_mm) & (np.abs(offsets[0] @ normal) < half_step_mm)
+
+        self.logic.SaveStateForUndo()
+        apply_brush(self.logic, under_brush, erase=self.effect.name == "Erase")
 
 
 class qMRMLPlotView(QtWidgets.QWidget):
-    """Draws the first series of the real chart node."""
-
     view = None
 
     def setMRMLScene(self, scene):
         self.scene = scene
 
     def setMRMLPlotViewNode(self, node):
+        rows = node and node.GetPlotChartNode().GetPlotSeriesNode().GetTableNode().GetNumberOfRows()
+        assert node is None or rows > 1, "VTK logs an error for a line through one point"
         self.view = node
-        self.update()
-
-    def points(self):
-        series = self.view.GetPlotChartNode().GetPlotSeriesNode()
-        table = series.GetTableNode().GetTable()
-        x, y = (table.GetColumnByName(name) for name in (series.GetXColumnName(), series.GetYColumnName()))
-        return [(x.GetValue(row), y.GetValue(row)) for row in range(table.GetNumberOfRows())]
-
-    def paintEvent(self, event):
-        if self.view is not None and self.view.GetPlotChartNode() is not None:
-            chart = self.view.GetPlotChartNode()
-            right, top = chart.GetXAxisRange()[1], chart.GetYAxisRange()[1]
-            with QtGui.QPainter(self) as painter:
-                painter.fillRect(self.rect(), "white")
-                painter.drawText(self.rect(), QtCore.Qt.AlignRight, f"{chart.GetYAxisTitle()}, by slices ")
-                places = [
-                    QtCore.QPointF(x / right * self.width(), (1 - y / top) * self.height()) for x, y in self.points()
-                ]
-                painter.drawPolyline(places)
 
 
 STAND_INS = {
@@ -164,10 +174,7 @@ STAND_INS = {
     for kind in (
         qMRMLWidget,
         ctkCollapsibleButton,
-        ctkPathLineEdit,
         qMRMLNodeComboBox,
-        qMRMLSegmentEditorWidget,
-        qMRMLPlotView,
     )
 }
 

@@ -2,7 +2,6 @@ import pytest
 import slicer
 
 from slicer_harness import scene as real_scene
-from UQSegmentationLib.scene.environment import close_worker
 from UQSegmentationLib.scene.frame import WORLD, mark_as_suv
 from UQSegmentationLib.scene.logic import SegmentationLogic
 
@@ -24,23 +23,6 @@ def nodes(scene, scan):
 @pytest.fixture
 def logic(scene):
     return SegmentationLogic()
-
-
-@pytest.fixture
-def fresh_worker(own_home):
-    """A worker that sees this test's own settings."""
-    close_worker()
-    yield
-    close_worker()
-
-
-@pytest.fixture
-def desktop(scene):
-    from slicer_harness.desktop import Desktop
-
-    desktop = Desktop()
-    yield desktop
-    desktop.close()
 
 
 @pytest.fixture

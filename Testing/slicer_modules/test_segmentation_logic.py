@@ -14,6 +14,7 @@ import vtk
 
 import toys
 import uqseg
+from driver import paint, view_centre
 from shared_data import DATA, ROOT, needs_shared
 from uqseg.imaging.resample import resample
 from uqseg.report.segments import TERMINOLOGY
@@ -115,7 +116,7 @@ def test_results_follow_a_scan_under_a_transform(logic, scene, model, nodes, tur
     moved = (slicer.util.arrayFromTransformMatrix(turned) @ [*centre(plain.result.table[0]), 1])[:3]
     assert centre(review.result.table[0]) == pytest.approx(moved, abs=0.01)
     review.centre_on(review.result.table[0])
-    assert scene.view_centre("Green") == pytest.approx(moved, abs=0.01)
+    assert view_centre("Green") == pytest.approx(moved, abs=0.01)
     assert not any(row["edited"] for row in review.result.table)
 
 
@@ -145,7 +146,7 @@ def test_a_bending_transform_counts_only_if_it_is_the_scanners(logic, scene, mod
     review = logic.segment(model, **nodes)
     assert review.result.table[0]["volume_ml"] == pytest.approx(stretch * volume_ml, rel=0.15)
     review.centre_on(review.result.table[0])
-    assert scene.view_centre("Red")[2] == pytest.approx(1.5 * (100 + 4 * toys.BLOBS[0][0][0]), abs=2)
+    assert view_centre("Red")[2] == pytest.approx(1.5 * (100 + 4 * toys.BLOBS[0][0][0]), abs=2)
 
 
 def test_decisions_change_the_totals_and_narrow_the_intervals(logic, model, nodes):
@@ -170,7 +171,7 @@ def test_decisions_change_the_totals_and_narrow_the_intervals(logic, model, node
 def test_an_edit_is_measured_again_and_marks_the_old_score(logic, scene, model, nodes, scan):
     review = logic.segment(model, **nodes)
     first, second = (dict(row) for row in review.result.table[:2])
-    scene.paint(review.segmentation, "Lesion_1", ball(centre(first), 24))
+    paint(review.segmentation, "Lesion_1", ball(centre(first), 24))
     row, mask = review.result.table[0], segment_array(review, 1, nodes["pet"])
     assert row["edited"]
     assert row["volume_ml"] == pytest.approx(mask.sum() * 0.064) != first["volume_ml"]
@@ -182,7 +183,7 @@ def test_an_edit_is_measured_again_and_marks_the_old_score(logic, scene, model, 
 def test_a_segment_drawn_or_deleted_in_the_editor_changes_the_totals(logic, scene, model, nodes):
     review = logic.segment(model, **nodes)
     segmentation = review.segmentation.GetSegmentation()
-    scene.paint(
+    paint(
         review.segmentation,
         segmentation.AddEmptySegment(),
         ball(centre(review.result.table[0]) + np.array([0, 0, 50]), 9),
@@ -195,7 +196,7 @@ def test_a_segment_drawn_or_deleted_in_the_editor_changes_the_totals(logic, scen
 def test_a_review_survives_saving_and_is_not_touched_by_a_new_run(logic, scene, model, nodes, tmp_path):
     review = logic.segment(model, **nodes)
     review.reject(3)
-    scene.paint(review.segmentation, "Lesion_2", ball(centre(review.result.table[1]), 18))
+    paint(review.segmentation, "Lesion_2", ball(centre(review.result.table[1]), 18))
     rows = json.loads(json.dumps(review.result.table))
     assert logic.segment(model, **nodes).totals["lesion_count"] == 3
     scene.save_and_reopen(tmp_path / "scene.mrb")
@@ -253,7 +254,9 @@ def test_a_dicom_pet_is_converted_to_suv_once(scene, tmp_path, monkeypatch):
     raw = [pydicom.dcmread(file).pixel_array * pydicom.dcmread(file).RescaleSlope for file in files.values()]
     node = WORLD.add_volume(replace(suv, array=np.array(raw), suv_source=None), "PET")
     node.SetAttribute("DICOM.instanceUIDs", " ".join(files))
-    monkeypatch.setattr(slicer, "dicomDatabase", types.SimpleNamespace(fileForInstance=files.get), raising=False)
+    monkeypatch.setattr(
+        slicer, "dicomDatabase", types.SimpleNamespace(isOpen=True, fileForInstance=files.get), raising=False
+    )
     converted = pet_units.in_suv(node)
     mask = resample(uqseg.read_volume(tmp_path / "mask" / "DRO_mask.nii.gz"), suv.grid, order=0) > 0
     assert slicer.util.arrayFromVolume(converted)[mask].max() == pytest.approx(4, abs=0.005)

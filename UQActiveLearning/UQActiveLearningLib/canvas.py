@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import slicer
 
 from uqseg.imaging.grid import Grid
-from uqseg.report.colours import UNSCORED
+from uqseg.report.colours import SELECTED
 from uqseg.report.segments import Segment
 from uqseg.walker.plane import Plane
 from uqseg.walker.sheet import Sheet
+from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import (
     add_segments,
@@ -21,8 +23,9 @@ from UQSegmentationLib.scene.labelmaps import (
 )
 from UQSegmentationLib.scene.state import remove_nodes
 
-WORKING = Segment("Working", "Working", 1, UNSCORED, {})
+WORKING = Segment("Working", "Working", 1, SELECTED, {})
 NO_VOXELS = np.zeros((0, 3), np.intp)
+_OFF_SHEET = "UQActiveLearning.offSheet"  # set while the working segment, and not the sheet, has the latest strokes
 
 
 class Canvas:
@@ -32,9 +35,16 @@ class Canvas:
         self._node, self._frame, self._grid = node, frame, grid
 
     @property
+    def working(self) -> Any:
+        return self._node.GetNodeReference("Working")
+
+    @property
     def painted_node(self) -> Any:
         """Where strokes must go now."""
-        return self._node.GetNodeReference("Sheet") or self._node.GetNodeReference("Working")
+        return self._sheet if self._sheet is not None and not self._node.GetAttribute(_OFF_SHEET) else self.working
+
+    def is_shown_in(self, view: Any) -> bool:
+        return any(views.shows_segments(view, node) for node in (self.working, self._sheet) if node is not None)
 
     def voxels(self) -> np.ndarray:
         return self._read("Working", self._grid)
@@ -42,21 +52,53 @@ class Canvas:
     def show(self, voxels: np.ndarray) -> None:
         self._write("Working", self._grid, voxels)
 
-    def lay_sheet(self, plane: Plane | None) -> None:
-        """Only for an oblique plane. Any earlier sheet goes."""
-        remove_nodes(self._node.GetNodeReference("Sheet"))
-        oblique = plane is not None and plane.is_oblique
-        if plane is not None and oblique:
-            sheet = Sheet(self._grid, plane)
-            self._write("Sheet", sheet.grid, sheet.draw(plane.mask_of(self.voxels(), self._grid.shape)))
-        self._node.GetNodeReference("Working").GetDisplayNode().SetVisibility2D(not oblique)
+    def lay_sheet(self, plane: Plane | None, view: Any) -> None:
+        """Only for an oblique plane, in its view. The others keep the working segment. Any earlier sheet goes."""
+        remove_nodes(self._sheet)
+        self._node.RemoveAttribute(_OFF_SHEET)
+        if self.working is None:
+            return
+        display = self.working.GetDisplayNode()
+        with slicer.util.NodeModify(display):
+            display.SetVisibility(True)
+            display.SetVisibility2D(True)
+            display.RemoveAllViewNodeIDs()
+            if plane is not None and plane.is_oblique and view is not None:
+                self._copy_to_sheet(plane)
+                self._sheet.GetDisplayNode().AddViewNodeID(view.GetID())
+                for other in views.slice_views():
+                    if other is not view:
+                        display.AddViewNodeID(other.GetID())
 
     def lift_sheet(self, plane: Plane | None) -> None:
         """Carry what was painted on the sheet into the working segment."""
-        if plane is not None and self._node.GetNodeReference("Sheet") is not None:
+        if plane is not None and self._sheet is not None and self.painted_node is self._sheet:
             sheet, (on_plane, inside), voxels = Sheet(self._grid, plane), plane.voxels(self._grid.shape), self.voxels()
             painted = on_plane[:, inside & sheet.read(self._read("Sheet", sheet.grid))].T
             self.show(np.concatenate([voxels[~plane.holds(voxels)], painted]))
+
+    def paint_in(self, view: Any, plane: Plane | None) -> bool:
+        """Send strokes to whichever of the two this view shows. Returns whether that changed `painted_node`."""
+        if plane is None or self._sheet is None:
+            return False
+        to_sheet = bool(self._sheet.GetDisplayNode().IsDisplayableInView(view.GetID()))
+        if to_sheet == (self.painted_node is self._sheet):
+            return False
+        if to_sheet:
+            self._copy_to_sheet(plane)
+            self._node.RemoveAttribute(_OFF_SHEET)
+        else:
+            self.lift_sheet(plane)
+            self._node.SetAttribute(_OFF_SHEET, "yes")
+        return True
+
+    @property
+    def _sheet(self) -> Any:
+        return self._node.GetNodeReference("Sheet")
+
+    def _copy_to_sheet(self, plane: Plane) -> None:
+        sheet = Sheet(self._grid, plane)
+        self._write("Sheet", sheet.grid, sheet.draw(plane.mask_of(self.voxels(), self._grid.shape)))
 
     def _read(self, role: str, grid: Grid) -> np.ndarray:
         node = self._node.GetNodeReference(role)
@@ -66,7 +108,8 @@ class Canvas:
         node = self._node.GetNodeReference(role)
         if node is None:
             node = new_segmentation(self._frame, grid, f"{self._node.GetName()} {role.lower()}")
-            node.GetDisplayNode().SetOpacity2DFill(0.25)
+            node.GetDisplayNode().SetOpacity2DFill(0.1)
+            node.GetDisplayNode().SetSliceIntersectionThickness(2)
             self._node.SetNodeReferenceID(role, node.GetID())
         if node.GetSegmentation().GetSegment(WORKING.id) is None:
             add_segments(node, self._frame, grid, [WORKING], [voxels], surfaces=False)

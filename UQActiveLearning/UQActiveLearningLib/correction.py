@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from UQActiveLearningLib import slice_views
 from UQActiveLearningLib.canvas import NO_VOXELS, Canvas
+from UQActiveLearningLib.doubt_line import ROLE as DOUBT
+from UQActiveLearningLib.doubt_line import draw_doubt
 from UQActiveLearningLib.packing import pack, unpack
+from UQActiveLearningLib.slice_views import SliceViews
+from UQActiveLearningLib.view_memory import note_views, restore_views
 from UQActiveLearningLib.working_box import read_box, show_box
 from uqseg.errors import InputError
 from uqseg.imaging.grid import Grid
@@ -18,15 +21,17 @@ from uqseg.imaging.volume import Volume
 from uqseg.walker.edits import slices_holding
 from uqseg.walker.plane import Plane
 from uqseg.worker.client import Worker
-from UQSegmentationLib.scene import views
+from UQSegmentationLib.scene import colouring, views
 from UQSegmentationLib.scene.frame import Frame, grid_of, own_frame
 from UQSegmentationLib.scene.labelmaps import labelmap_of, new_segmentation, voxels_in, write_segment
+from UQSegmentationLib.scene.scans import DERIVED, role_of
 from UQSegmentationLib.scene.state import read_state, remove_nodes, write_state
 from UQSegmentationLib.scene.tasks import Task
 
 FORMAT_VERSION = 1
 KIND = "correction"
-_OWN_ROLES = ("Working", "Sheet", "Uncertainty", "Box")
+_OWN_ROLES = ("Working", "Sheet", "Uncertainty", DOUBT, "Box")
+_NARROWEST_VIEW_MM = 80.0
 _sessions: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()  # which one each worker process holds
 
 
@@ -38,7 +43,8 @@ class Correction:
 
     def __init__(self, node: Any, get_worker: Any) -> None:
         self.node, self._get_worker = node, get_worker
-        self._state, self._key = read_state(node, FORMAT_VERSION), uuid.uuid4().hex
+        self._state: dict[str, Any] = {"view": None, "views": None} | read_state(node, FORMAT_VERSION)  # 0.1 lacks them
+        self._key = uuid.uuid4().hex
         self.grid = Grid.from_json(self._state["grid"])
 
     @property
@@ -81,38 +87,58 @@ class Correction:
 
     def prompt(self) -> str:
         if self.question is not None:
-            return (
-                f"Check {slice_views.describe_plane(self.frame, self.grid, self.question)}, and correct it if need be."
-            )
+            kind, view = self._views().describe(self.question), self._asking_view()
+            where = f" in the {view.GetName().lower()} view" if view else ""
+            return f"Check the {kind} slice{where}, and correct it if need be."
         if self.needs_solving:
             return "The volume is still to be filled from your slices."
         return "Every slice has been seen." if self.history else "Draw the whole structure on one slice, in any view."
 
-    def confirm(self) -> None:
-        """Take every slice that was painted on as right; or, if none was, the slice on show."""
-        canvas, question = self.canvas, self.question
-        canvas.lift_sheet(question)
-        voxels, shown = canvas.voxels(), question and slice_views.plane_on_show(self.frame, self.grid, question)
-        planes = slices_holding(self._differences(voxels, self._expected()), shown) or list(filter(None, [shown]))
-        if not planes and not self.needs_solving:
-            raise InputError("Nothing has been drawn; paint the structure on one slice first.")
-        if planes:
-            self._record([(plane, plane.mask_of(voxels, self.grid.shape)) for plane in planes], voxels)
+    def confirm(self) -> bool:
+        """Take the slices on screen that were painted on as right; or, if none was, the one in the question's view.
+
+        A painted slice that is out of view becomes the next question. If no slice can be taken, a view goes to the
+        one that is due, and False is returned.
+        """
+        self.canvas.lift_sheet(self.question)
+        voxels, expected = self.canvas.voxels(), self._expected()
+        changed = self._differences(voxels, expected)
+        shown = self._planes_on_screen(np.concatenate([voxels, changed]))
+        due = slices_holding(changed, list(shown.values()))
+        if not due and self.question is not None:
+            in_view = shown.get(self._asking_view())
+            due = [in_view if in_view and in_view.axis == self.question.axis else self.question]
+        if not due:
+            if not self.needs_solving:
+                raise InputError("Nothing has been drawn; paint the structure on one slice first.")
+            return True
+        seen, unseen = ([plane for plane in due if (plane in shown.values()) == side] for side in (True, False))
+        if not seen:
+            self._ask(unseen[0].to_json(), unsolved=self._state["unsolved"])
+            return False
+        self._state["return_to"] = unseen[0].to_json() if unseen else None
+        self._record([(plane, plane.mask_of(voxels, self.grid.shape)) for plane in seen])
+        return True
+
+    def paint_in(self, view: Any) -> bool:
+        """Say which view the next strokes are in. Returns whether `canvas.painted_node` has changed."""
+        return self.canvas.paint_in(view, self.question)
 
     def add_slice(self, axis: int, index: int, mask: np.ndarray) -> None:
         """From the console: a whole slice of `slicer.util.arrayFromVolume`, as a 2D boolean array."""
+        self.canvas.lift_sheet(self.question)
         plane, voxels = Plane(axis, int(index)), self.canvas.voxels()
         if axis not in range(3) or index not in range(self.grid.shape[axis]):
             raise InputError(f"There is no slice {index} on axis {axis} of a volume of shape {self.grid.shape}.")
-        on_plane, inside = plane.voxels(self.grid.shape)
+        _, inside = plane.voxels(self.grid.shape)
         if np.shape(mask) != inside.shape:
             raise InputError(f"A slice on axis {axis} must have the shape {inside.shape}, not {np.shape(mask)}.")
-        mask, expected = np.asarray(mask) != 0, self._expected()
-        self.canvas.show(np.concatenate([voxels[~plane.holds(voxels)], on_plane[:, mask].T]))
-        self._record([(plane, mask)], np.concatenate([expected[~plane.holds(expected)], on_plane[:, mask].T]))
+        step = [(plane, np.asarray(mask) != 0)]
+        self.canvas.show(self._overwritten(voxels, step))
+        self._record(step)
 
     def skip(self) -> None:
-        """The question is not asked again. Anything painted stays, and is confirmed with the next slice."""
+        """The question is not asked again. Anything painted stays, and is shown again before it is confirmed."""
         self.canvas.lift_sheet(self.question)
         self._ask(None, unsolved=True)
 
@@ -165,7 +191,24 @@ class Correction:
 
     def show_uncertainty(self, visible: bool) -> None:
         self._state["overlay"] = visible
-        views.show_layers(self.volume, self.node.GetNodeReference("Uncertainty" if visible else "Second"), 0.4)
+        draw_doubt(self.node, visible=visible)
+
+    def show_scans(self) -> None:
+        """A PET goes over its CT. Views that show the scans already are left alone."""
+        scans = sorted(filter(None, [self.volume, self.node.GetNodeReference("Second")]), key=_is_pet)
+        if not all(views.shows(view, scan) for view in views.slice_views() for scan in scans):
+            if len(scans) > 1 and _is_pet(scans[1]):
+                colouring.colour_pet(scans[1])
+            views.show_layers(*scans)
+
+    def prepare_views(self) -> None:
+        """For the first slice. They are noted first, and `apply` and `discard` put them back."""
+        self._state["views"] = note_views(self.node)
+        write_state(self.node, self._state, FORMAT_VERSION)
+        views.ensure_a_slice_view()
+        self.show_scans()
+        for view in views.slice_views():
+            self._views().align(view)
 
     def apply(self) -> tuple[Any, str]:
         """Put the working segment, with any last strokes, into the target. Returns its node and segment id."""
@@ -180,19 +223,27 @@ class Correction:
         return target, segment_id
 
     def discard(self) -> None:
-        """Leave the target as it was."""
+        """Leave the target and the views as they were."""
         target = self.node.GetNodeReference("Target")
         if target is not None and self._state["segment"] and self._state["was_visible"]:
             target.GetDisplayNode().SetSegmentVisibility(self._state["segment"], True)
-        if self._state["oblique"]:
-            slice_views.straighten_views()
-        self.show_uncertainty(False)
+        if self._state["views"] is not None:
+            restore_views(self.node, self._state["views"])
+        else:
+            self.show_scans()
+            for view in views.slice_views():
+                view.SetOrientationToDefault()
         remove_nodes(*map(self.node.GetNodeReference, _OWN_ROLES), self.node)
 
-    def _record(self, step: list[tuple[Plane, np.ndarray]], expected: np.ndarray) -> None:
+    def _record(self, step: list[tuple[Plane, np.ndarray]]) -> None:
         self._state["steps"].append([(plane.to_json(), pack(mask)) for plane, mask in step])
-        self._expect(expected)
+        self._expect(self._overwritten(self._expected(), step))
         self._ask(None, unsolved=True)
+
+    def _overwritten(self, voxels: np.ndarray, step: list[tuple[Plane, np.ndarray]]) -> np.ndarray:
+        for plane, mask in step:
+            voxels = np.concatenate([voxels[~plane.holds(voxels)], plane.voxels(self.grid.shape)[0][:, mask].T])
+        return voxels
 
     def _take(self, answer: dict[str, Any]) -> None:
         """Strokes that are not confirmed yet, such as those made while it was solving, go on top of the answer."""
@@ -213,7 +264,8 @@ class Correction:
         uncertainty = Volume(answer["uncertainty"], self.grid.cropped(box))
         if (node := self.node.GetNodeReference("Uncertainty")) is None:
             node = self.frame.add_volume(uncertainty, f"{self.node.GetName()} uncertainty")
-            views.colour_map(node, 100, hidden_below=12)
+            node.SetAttribute(DERIVED, "yes")
+            colouring.colour_map(node, 100, hidden_below=12)
             self.node.SetNodeReferenceID("Uncertainty", node.GetID())
         else:
             self.frame.put_volume(node, uncertainty)
@@ -221,15 +273,56 @@ class Correction:
         self.show_uncertainty(state["overlay"])
         question, state["return_to"] = state["return_to"] or answer["question"], None
         self._ask(question, unsolved=False)
-        if self.question is not None:
-            middle = solved.mean(0).round() if len(solved) else np.mean(answer["box"], 1).round()
-            slice_views.show_plane(self.frame, self.grid, self.question, middle)
 
     def _ask(self, question: list[float] | None, *, unsolved: bool) -> None:
         self._state |= {"question": question, "unsolved": unsolved}
-        self._state["asked"] += [question] if question else []
-        self.canvas.lay_sheet(self.question)
+        if self.question is not None:
+            self._state["asked"] += [question] if question not in self._state["asked"] else []
+            self._go_to(self.question)
+        self.canvas.lay_sheet(self.question, self._asking_view())
         write_state(self.node, self._state, FORMAT_VERSION)
+
+    def _views(self, voxels: np.ndarray | None = None) -> SliceViews:
+        """Near the middle of the voxels, or else of the working box."""
+        box = self._state["box"] or [(0, size) for size in self.grid.shape]
+        middle = voxels.mean(0) if voxels is not None and len(voxels) else np.mean(box, 1) - 0.5
+        return SliceViews(self.frame, self.grid, middle.round())
+
+    def _asking_view(self) -> Any:
+        if self.question is None:
+            return None
+        named = self._state["view"] and views.slice_view(self._state["view"])
+        return named or self._views().view_for(self.question)
+
+    def _go_to(self, plane: Plane) -> None:
+        """Centre the views on the structure there, and zoom so that the working box fills them."""
+        views.ensure_a_slice_view()
+        voxels = self.canvas.voxels()
+        slices = self._views(voxels[plane.holds(voxels)] if plane.holds(voxels).any() else voxels)
+        if (asking := slices.view_for(plane)) is None:
+            return
+        self._state["view"] = asking.GetLayoutName()
+        self.show_scans()
+        for view in views.slice_views():
+            if view is asking:
+                slices.turn(view, plane)
+            else:
+                slices.align(view)
+            if self._state["box"]:
+                side_mm = max(_NARROWEST_VIEW_MM, *np.diff(self._state["box"])[:, 0] * self.grid.spacing_mm)
+                views.zoom(view, side_mm, side_mm)
+        views.centre_on(slices.point_on(plane))
+
+    def _planes_on_screen(self, voxels: np.ndarray) -> dict[Any, Plane]:
+        """By view, the question's first. One counts only with the scan, and with some of the structure in sight."""
+        slices, found = self._views(voxels), {}
+        for view in sorted(views.on_screen(), key=lambda view: view is not self._asking_view()):
+            plane = slices.plane_in(view, self.question)
+            if plane is not None and views.shows(view, self.volume) and self.canvas.is_shown_in(view):
+                on_plane = voxels[plane.holds(voxels)]
+                if views.cuts(view, slices.index_to_ras, on_plane if len(on_plane) else slices.voxel_on(plane)[None]):
+                    found[view] = plane
+        return found
 
     def _expected(self) -> np.ndarray:
         """The working segment as it would be without unconfirmed strokes."""
@@ -242,6 +335,10 @@ class Correction:
         one, other = (np.ravel_multi_index(part.T, self.grid.shape) for part in (first, second))
         flat = np.setxor1d(one, other, assume_unique=True)
         return np.stack(np.unravel_index(flat, self.grid.shape), 1)
+
+
+def _is_pet(node: Any) -> bool:
+    return role_of(node) == "pet"
 
 
 def packed_voxels(voxels: np.ndarray) -> dict[str, Any]:

@@ -76,12 +76,12 @@ class CorrectionLogic:
             display.SetSegmentVisibility(segment_id, False)
         correction = next(each for each in self.corrections() if each.node is node)
         correction.canvas.show(voxels)
-        correction.show_uncertainty(True)
+        correction.prepare_views()
         return correction
 
     def startFromLesion(self, review: Review, number: int, **options: Any) -> Correction:
         """With the network's probability and uncertainty as the prior. After `apply`, the review measures it anew."""
-        scans = [node for node in map(review.node.GetNodeReference, ("pet", "ct", "image")) if node is not None]
+        scans = review.scans
         if not scans:
             raise InputError("The lesion's scan is not in the scene; load it, and start from the segment.")
         scans.sort(key=lambda node: grid_of(node).shape != review.grid.shape)  # the one that the result lies on

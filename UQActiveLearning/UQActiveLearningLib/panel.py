@@ -7,19 +7,17 @@ from typing import Any
 
 import slicer
 
-from UQActiveLearningLib.canvas import WORKING
 from UQActiveLearningLib.correction import Correction
 from UQActiveLearningLib.logic import CorrectionLogic
+from UQActiveLearningLib.paint_tools import PaintTools, PointerWatch
 from UQActiveLearningLib.plot import ProgressPlot
 from uqseg.errors import InputError
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import Keys, SceneWatch, fill_combo, load_ui, on, setting
-from UQSegmentationLib.scene.frame import in_scene
+from UQSegmentationLib.panel.widgets import Keys, SceneWatch, bind_selector, fill_combo, load_ui, on, setting
+from UQSegmentationLib.scene import scans
 from UQSegmentationLib.scene.review import Review
 
 _STRATEGIES = {"default": "Recommended", "paper": "Plain walker, four energies", "ensemble": "Plain walker, ensemble"}
-_EFFECTS = ["Paint", "Draw", "Erase", "Level tracing"]
-_EDITOR_TAG = "UQActiveLearning"
 _FROM_REVIEW = "UQActiveLearning.fromReview"
 
 
@@ -29,21 +27,16 @@ class Panel:
         ui, self._logic, self._entered = self.ui, logic, False
         self.correction: Correction | None = None
         self.runner = Runner(ui, self._refresh)
-        self._plot, self._plot_view = ProgressPlot(), slicer.qMRMLPlotView()
-        self._plotted: Any = None
-        self._plot_view.setMRMLScene(slicer.mrmlScene)
-        ui.plotBox.layout().addWidget(self._plot_view)
-        self._give_editor_its_node()
-        ui.editor.setMRMLScene(slicer.mrmlScene)
-        ui.editor.setEffectNameOrder(_EFFECTS)
-        ui.editor.setMaximumNumberOfUndoStates(10)
+        self.tools = PaintTools(ui, self._tool_picked)
+        self.plot = ProgressPlot(ui.plotBox)
         for selector in (ui.volumeSelector, ui.secondSelector, ui.segmentationSelector):
-            selector.setMRMLScene(slicer.mrmlScene)
-            on(selector, "currentNodeChanged(vtkMRMLNode*)", lambda _: self._refresh())
+            bind_selector(selector, self._offer_start)
+        self._loaded: list[Any] = []
+        self._offered: list[Any] = []
         fill_combo(ui.strategyCombo, _STRATEGIES)
         buttons = {
             ui.startButton: self._start,
-            ui.confirmButton: lambda: self._step(Correction.confirm),
+            ui.confirmButton: self._confirm,
             ui.skipButton: lambda: self._step(Correction.skip),
             ui.undoButton: lambda: self._step(Correction.undo),
             ui.applyButton: lambda: self._finish(Correction.apply),
@@ -53,33 +46,31 @@ class Panel:
         }
         for button, action in buttons.items():
             on(button, "clicked()", action)
-        self._keys = Keys(self.widget, {"N": ui.confirmButton, "K": ui.skipButton, "U": ui.undoButton})
-        self._watch = SceneWatch(self._refresh)
-        self._closing = slicer.mrmlScene.AddObserver(
-            slicer.mrmlScene.StartCloseEvent, lambda caller, event: self._let_go()
-        )
+        keys = {"N": ui.confirmButton, "K": ui.skipButton, "U": ui.undoButton}
+        keys |= {"1": ui.paintButton, "2": ui.drawButton, "3": ui.eraseButton, "4": ui.traceButton}
+        keys |= {"Z": ui.undoStrokeButton, "Ctrl+Z": ui.undoStrokeButton, "Y": ui.redoStrokeButton}
+        self._keys = Keys(self.widget, {key: [button] for key, button in keys.items()})
+        self._watch = SceneWatch(self._refresh, self._let_go)
+        self._pointer = PointerWatch(self._pointer_moved)
         self._refresh()
 
     def enter(self) -> None:
         self._entered = True
         self._keys.switch(True)
-        self.ui.editor.installKeyboardShortcuts()
-        self.ui.editor.setupViewObservations()
+        self._pointer.start()
         self._refresh()
 
     def exit(self) -> None:
         self._entered = False
         self._keys.switch(False)
-        self.ui.editor.setActiveEffect(None)
-        self.ui.editor.uninstallKeyboardShortcuts()
-        self.ui.editor.removeViewObservations()
+        self._pointer.stop()
+        self.tools.switch(False)
 
     def cleanup(self) -> None:
         self.exit()
         self._watch.stop()
-        self.runner.stop()
-        slicer.mrmlScene.RemoveObserver(self._closing)
-        self._plot.remove()
+        self._let_go()
+        self.tools.editor.setMRMLScene(None)
 
     def correct_lesion(self, review: Review, number: int) -> None:
         if self._logic.corrections():
@@ -106,32 +97,41 @@ class Panel:
         self._begin(self._logic.start(volume, second=None if second is volume else second, **target, **self._options()))
 
     def _begin(self, correction: Correction) -> None:
-        self.correction = correction
-        self.ui.uncertaintyCheck.setChecked(True)
+        self._take(correction)
         self._step(lambda _: None)
+
+    def _take(self, correction: Correction | None) -> None:
+        self.correction, self.tools.tool = correction, "Paint"
+        self.ui.boxCheck.setChecked(False)
+        self.ui.uncertaintyCheck.setChecked(True)
+        if correction is not None:
+            correction.show_uncertainty(True)
+
+    def _confirm(self) -> None:
+        if self._present.confirm():
+            self._step(lambda _: None)
+        else:
+            self._strokes_settled()
+            self.runner.say("This slice was out of view, so nothing was confirmed. Check it now.")
 
     def _step(self, record: Callable[[Correction], None]) -> None:
         record(self._present)
-        self._refresh()
+        self._strokes_settled()
         if self._present.needs_solving:
             self._logic.python = setting("python")
-            self.runner.run(self._present.start_solve(), lambda _: self._solved())
+            self.runner.run(self._present.start_solve(), lambda _: self._strokes_settled())
 
-    def _solved(self) -> None:
-        # The editor's own undo would otherwise bring back an outline from before the solver, as if it were painted.
-        self._attach_editor(self._present)
+    def _strokes_settled(self) -> None:
+        self._refresh()
+        self.tools.forget_strokes()
+
+    def _tool_picked(self) -> None:
+        self.ui.boxCheck.setChecked(False)
         self._refresh()
 
-    def _attach_editor(self, correction: Correction) -> None:
-        """Changing the editor's segmentation clears its undo history, and drops its tool."""
-        editor = self.ui.editor
-        effect = editor.activeEffect()
-        editor.setSegmentationNode(None)
-        editor.setSegmentationNode(correction.canvas.painted_node)
-        editor.setSourceVolumeNode(correction.volume)
-        editor.setCurrentSegmentID(WORKING.id)
-        if self._entered:
-            editor.setActiveEffectByName(effect.name if effect else "Paint")
+    def _pointer_moved(self, view: Any) -> None:
+        if self.correction is not None and self.correction.paint_in(view):
+            self._refresh()
 
     def _discard(self) -> None:
         if slicer.util.confirmOkCancelDisplay("Throw this correction away? The segment stays as it was before."):
@@ -147,33 +147,36 @@ class Panel:
 
     def _let_go(self) -> None:
         self.runner.stop()
-        self.ui.editor.setActiveEffect(None)
-        self.ui.editor.setSegmentationNode(None)
-
-    def _give_editor_its_node(self) -> None:
-        """Closing or loading a scene can take it away."""
-        if not in_scene(self.ui.editor.mrmlSegmentEditorNode()):
-            node = slicer.mrmlScene.GetSingletonNode(_EDITOR_TAG, "vtkMRMLSegmentEditorNode")
-            if node is None:
-                node = slicer.vtkMRMLSegmentEditorNode()
-                node.SetSingletonTag(_EDITOR_TAG)
-                node = slicer.mrmlScene.AddNode(node)
-            self.ui.editor.setMRMLSegmentEditorNode(node)
+        self.tools.let_go()
+        self.plot.show([])
 
     def _refresh(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
         ui, corrections = self.ui, self._logic.corrections()
         if self.correction not in corrections:
-            self.correction = corrections[-1] if corrections else None
+            self._take(corrections[-1] if corrections else None)
         ui.startSection.setVisible(self.correction is None)
         ui.workBox.setVisible(self.correction is not None)
+        self.plot.show(self.correction.history if self.correction else [])
         if self.correction is None:
-            self._plot.remove()
-            self._plotted = None
+            self.tools.let_go()
+            self._choose_scans()
             self._offer_start()
         else:
             self._show_work(self.correction)
+
+    def _choose_scans(self) -> None:
+        """Only when a volume has come, so that a choice of none stands."""
+        ui, loaded = self.ui, scans.loaded_volumes()
+        if set(loaded) - set(self._loaded) and ui.volumeSelector.currentNode() in (None, *self._offered):
+            evident = scans.evident_scans({})
+            self._offered = list(filter(None, (evident["pet"], evident["ct"]))) or loaded * (len(loaded) == 1)
+            for selector, node in zip(
+                (ui.volumeSelector, ui.secondSelector), [*self._offered, None, None], strict=False
+            ):
+                selector.setCurrentNode(node)
+        self._loaded = loaded
 
     def _offer_start(self) -> None:
         ui, node = self.ui, self.ui.segmentationSelector.currentNode()
@@ -187,15 +190,14 @@ class Panel:
 
     def _show_work(self, correction: Correction) -> None:
         ui, free, history = self.ui, not self.runner.busy, correction.history
-        self._give_editor_its_node()
-        if correction.canvas.painted_node is not ui.editor.segmentationNode():
-            self._attach_editor(correction)
+        box, paintable = correction.node.GetNodeReference("Box"), correction.canvas.painted_node
+        self.tools.attach(paintable, correction.volume)
+        self.tools.switch(self._entered and not ui.boxCheck.checked and None not in (paintable, correction.volume))
         ui.promptLabel.setText(correction.prompt())
         ui.confirmButton.setEnabled(free)
         ui.skipButton.setEnabled(free and correction.question is not None)
         ui.undoButton.setEnabled(free and correction.slices > 0)
         ui.applyButton.setEnabled(free)
-        box = correction.node.GetNodeReference("Box")
         ui.boxCheck.setEnabled(box is not None)
         if box is not None:
             box.SetDisplayVisibility(ui.boxCheck.checked)
@@ -204,6 +206,3 @@ class Panel:
             if history
             else ""
         )
-        if history != self._plotted:
-            self._plotted = [list(entry) for entry in history]
-            self._plot_view.setMRMLPlotViewNode(self._plot.show(history))

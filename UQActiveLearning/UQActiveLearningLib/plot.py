@@ -17,25 +17,38 @@ _SLICES, _ERROR = "Slices confirmed", "Estimated error, %"
 class ProgressPlot:
     """Its nodes are not saved: the correction holds the numbers."""
 
-    def __init__(self) -> None:
+    def __init__(self, box: Any) -> None:
+        self._box, self.widget = box, slicer.qMRMLPlotView()
+        self.widget.setMRMLScene(slicer.mrmlScene)
+        box.layout().addWidget(self.widget)
         self._nodes: list[Any] = []
+        self._shown: list[tuple[float, ...]] = []
 
-    def show(self, history: Sequence[Sequence[float]]) -> Any:
-        """Returns the view node to give to a plot widget."""
+    def show(self, history: Sequence[Sequence[float]]) -> None:
+        """From two points on: VTK cannot draw a line through one."""
+        points = list(map(tuple, history)) if len(history) > 1 else []
+        self._box.setVisible(bool(points))
+        if points == self._shown:
+            return
+        self._shown = points
+        if not points:
+            self._remove()
+            return
         if not (self._nodes and all(map(in_scene, self._nodes))):
             self._build()
         table, _, chart, view = self._nodes
-        fill_table(table, (_SLICES, _ERROR), [{_SLICES: slices, _ERROR: 100 * error} for slices, error in history])
-        chart.SetXAxisRange(0, max([5, *(slices + 1 for slices, _ in history)]))
-        chart.SetYAxisRange(0, max([10, *(110 * error for _, error in history)]))
-        return view
+        fill_table(table, (_SLICES, _ERROR), [{_SLICES: slices, _ERROR: 100 * error} for slices, error in points])
+        chart.SetXAxisRange(0, max([5, *(slices + 1 for slices, _ in points)]))
+        chart.SetYAxisRange(0, max([10, *(110 * error for _, error in points)]))
+        self.widget.setMRMLPlotViewNode(view)
 
-    def remove(self) -> None:
-        remove_nodes(*self._nodes)
+    def _remove(self) -> None:
+        self.widget.setMRMLPlotViewNode(None)
+        remove_nodes(*reversed(self._nodes))
         self._nodes = []
 
     def _build(self) -> None:
-        self.remove()
+        self._remove()
         for kind in ("Table", "PlotSeries", "PlotChart", "PlotView"):
             node = getattr(slicer, f"vtkMRML{kind}Node")()
             node.SetName("Correction progress")

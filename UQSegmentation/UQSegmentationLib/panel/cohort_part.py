@@ -34,6 +34,7 @@ class CohortPart:
         ui.previousCaseButton.setEnabled(free and self._at > 0)
         ui.nextCaseButton.setEnabled(free and self._at < count - 1)
         ui.saveCaseButton.setEnabled(free and self._review in self._logic.reviews())
+        ui.cohortBox.setVisible(bool(count))
         ui.caseLabel.setText(f"Case {self._at + 1} of {count}: {self._folders[self._at].name}" if count else "")
 
     def _open_cohort(self) -> None:
@@ -44,6 +45,7 @@ class CohortPart:
 
             def begin() -> None:
                 self._folders = folders
+                self._ui.tabs.setCurrentWidget(self._ui.lesionsPage)
                 self._open(0)
 
             self._save(begin)

@@ -39,6 +39,7 @@ class ModelPart:
         self.facts: dict[str, Any] | None = None
         self._role_combos: list[Any] = []
         self._checking: Any = None
+        self._can_check = False
         ui.questionBox.setVisible(False)
         self._list_models()
         on(ui.modelCombo, "activated(int)", lambda _: self._chosen(ui.modelCombo.currentData))
@@ -48,12 +49,18 @@ class ModelPart:
     def ready(self) -> bool:
         return self.facts is not None and not self.facts["unclear"]
 
+    def python_changed(self, can_be_tried: bool) -> None:
+        self._can_check = can_be_tried
+        self.check()
+
     def check(self, **answers: Any) -> None:
         self.facts = None
-        self._ui.modelLabel.setText("Checking the model…")
+        self._ui.modelLabel.setText("Checking the model…" if self._can_check else "")
         if self._checking is not None:
             self._checking.cancel()
         self._on_change()
+        if not self._can_check:
+            return
         try:
             self._checking = self._logic.startModelCheck(self.model, **answers)
         except UQSegError as error:

@@ -10,53 +10,66 @@ from UQSegmentationLib.panel.cohort_part import CohortPart
 from UQSegmentationLib.panel.review_part import ReviewPart
 from UQSegmentationLib.panel.run_part import RunPart
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import Keys, SceneWatch, load_ui
+from UQSegmentationLib.panel.setup_part import SetupPart
+from UQSegmentationLib.panel.widgets import Keys, Room, SceneWatch, load_ui, on
 from UQSegmentationLib.scene.logic import SegmentationLogic
 
 
 class Panel:
     def __init__(self, ui_path: str, logic: SegmentationLogic) -> None:
         self.widget, self.ui = load_ui(ui_path)
-        self.runner = Runner(self.ui, self._refresh)
-        self.reviews = ReviewPart(self.ui, logic, self.runner)
-        self.run = RunPart(self.ui, logic, self.runner, self._show)
-        self.cohort = CohortPart(self.ui, logic, self.runner, self.reviews)
         ui = self.ui
-        self._keys = Keys(
-            self.widget, {"A": ui.acceptButton, "X": ui.rejectButton, "N": ui.nextButton, "U": ui.undoButton}
-        )
+        self.runner = Runner(ui, self._refresh)
+        self.reviews = ReviewPart(ui, logic, self.runner)
+        self.run = RunPart(ui, logic, self.runner, self.reviews.show)
+        self.setup = SetupPart(ui, logic, self.runner, self.run.models.python_changed)
+        self.cohort = CohortPart(ui, logic, self.runner, self.reviews)
+        keys = {
+            "A": [ui.acceptButton, ui.addMissedButton],
+            "X": [ui.rejectButton],
+            "N": [ui.nextButton, ui.nextMissedButton],
+            "U": [ui.undoButton, ui.undoMissedButton],
+        }
+        self._keys = Keys(self.widget, keys)
         self._watch = SceneWatch(self._refresh)
-        self._checked = False
+        self._room, self._checked = Room(), False
+        on(ui.tabs, "currentChanged(int)", lambda _: self._place_status())
+        self._place_status()
         self._refresh()
 
     def enter(self) -> None:
         """The worker starts only now, so that it costs nothing to those who never open the module."""
         self._keys.switch(True)
-        self.run.preselect()
+        self._room.make()
+        self.reviews.enter()
         self._refresh()
         if not self._checked:
             self._checked = True
-            self.run.check_setup()
+            self.setup.check()
 
     def exit(self) -> None:
         self._keys.switch(False)
+        self._room.give_back()
+        self.reviews.exit()
 
     def cleanup(self) -> None:
-        self.exit()
+        self._keys.switch(False)
+        self._room.give_back()
         self._watch.stop()
         self.runner.stop()
         self.run.stop()
+        self.setup.stop()
         self.reviews.stop()
 
-    def _show(self, review: Any) -> None:
-        self.ui.scanSection.collapsed = not review.result.withheld
-        self.reviews.show(review)
+    def _place_status(self) -> None:
+        """Progress and messages go right under the buttons of the page on show."""
+        ui = self.ui
+        slots: list[Any] = [ui.scanStatusSlot, ui.lesionsStatusSlot, ui.missedStatusSlot, ui.summaryStatusSlot]
+        slots[ui.tabs.currentIndex].layout().addWidget(ui.statusBox)
 
     def _refresh(self) -> None:
-        if slicer.mrmlScene.IsBatchProcessing():
-            return
-        self.reviews.follow_scene()
-        self.run.refresh()
-        self.cohort.refresh()
-        if self.reviews.review is None:
-            self.ui.scanSection.collapsed = False
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.reviews.follow_scene()
+            self.run.refresh()
+            self.setup.refresh()
+            self.cohort.refresh()

@@ -1,214 +1,128 @@
-"""Reading a result and deciding on its lesions."""
+"""The review on show: its verdict, its pages and its export."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
-import slicer
-
-from uqseg.report.colours import colour_at, hex_colour, lesion_colour
-from uqseg.report.result import Row
-from uqseg.report.wording import CHECK_TITLES, legend_of, lesion_columns, missed_columns, reason_of, total_lines
-from UQSegmentationLib.panel.lesion_table import LesionTable
+from uqseg.report.wording import CHECK_TITLES, total_lines
+from UQSegmentationLib.panel.lesions_part import LesionsPart
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import choose_folder, fill_combo, on, quietly, timer
+from UQSegmentationLib.panel.summary_part import SummaryPart, check_text, notes_of
+from UQSegmentationLib.panel.widgets import as_text, choose_folder, fill_combo, on, timer
+from UQSegmentationLib.scene import spotlight
 from UQSegmentationLib.scene.logic import SegmentationLogic
 from UQSegmentationLib.scene.review import Review
 
 _BANNERS = {"in-distribution": "#d5ecfa", "flagged": "#f8cfae", "not-checked": "#e8e8e8"}
-_SLIDER_OFF = 101
 
 
 class ReviewPart:
     def __init__(self, ui: Any, logic: SegmentationLogic, runner: Runner) -> None:
         self._ui, self._logic, self._runner = ui, logic, runner
         self.review: Review | None = None
-        self._lesions = LesionTable(ui.lesionTable, self._lesion_chosen)
-        self._missed = LesionTable(ui.missedTable, self._region_chosen)
+        self._known: list[Review] = []
+        self._following = False  # whether the page turns because of the scene, which must not move the views
+        self._summary = SummaryPart(ui, self.refresh)
+        self._lesions = LesionsPart(ui, logic, runner, self.refresh)
         self._refresh_soon = timer(200, self.refresh, once=True)  # once a brush stroke has ended
-        buttons = {
-            ui.acceptButton: lambda: self._decide("accept"),
-            ui.rejectButton: lambda: self._decide("reject"),
-            ui.nextButton: self._next,
-            ui.undoButton: self._undo,
-            ui.addMissedButton: self._add_missed,
-            ui.rejectBeyondButton: self._reject_beyond,
-            ui.correctButton: self._correct,
-            ui.showAnywayButton: self._show_anyway,
-            ui.exportButton: self._export,
-        }
-        for button, action in buttons.items():
-            on(button, "clicked()", action)
+        on(ui.showAnywayButton, "clicked()", self._show_anyway)
+        on(ui.exportButton, "clicked()", self._export)
         on(ui.reviewCombo, "activated(int)", lambda at: self.show(logic.reviews()[at]))
-        on(ui.measureCombo, "activated(int)", lambda _: self._recolour())
-        on(ui.thresholdSlider, "valueChanged(int)", lambda _: self._preview())
-        on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, "uncertainty"))
-        on(ui.strangenessCheck, "clicked()", lambda: self._overlay(ui.strangenessCheck, "strangeness"))
+        on(ui.tabs, "currentChanged(int)", lambda _: self._page_changed())
         self.follow_scene()
 
     def follow_scene(self) -> None:
-        """Keep the present review while it is in the scene, and otherwise take the latest."""
+        """Take a review that has just come; and if the present one has gone, the latest."""
         reviews = self._logic.reviews()
-        if self.review not in reviews:
-            self._take(reviews[-1] if reviews else None)
+        new, self._known = [review for review in reviews if review not in self._known], reviews
+        if new or self.review not in (*reviews, None):
+            shown = [review for review in new if review.segmentation and review.segmentation.GetDisplayVisibility()]
+            self._take((shown or new or reviews or [None])[-1])
         self.refresh()
 
     def show(self, review: Review) -> None:
+        self._known = self._logic.reviews()
         self._take(review)
         self._logic.show(review)
-        self.refresh()
-        self._next()
+        if review.segmentation is not None:
+            spotlight.zoom_in()
+        self._lesions.go_to_selection()
+
+    def enter(self) -> None:
+        self._lesions.enter()
+
+    def exit(self) -> None:
+        self._summary.end_preview()
+        self._lesions.exit()
 
     def stop(self) -> None:
         self._refresh_soon.stop()
         self._take(None)
 
     def refresh(self) -> None:
-        ui, review, busy = self._ui, self.review, self._runner.busy
-        ui.reviewSection.setVisible(review is not None)
+        ui, review = self._ui, self.review
+        regions = [row for row in review.result.missed if not row.get("decision")] if review else []
+        notes = notes_of(review) if review else []
+        missed, summary = ui.tabs.indexOf(ui.missedPage), ui.tabs.indexOf(ui.summaryPage)
+        ui.tabs.setTabText(missed, f"Missed? ({len(regions)})" if regions else "Missed?")
+        ui.tabs.setTabText(summary, f"Summary ({len(notes)} note{'s' * (len(notes) > 1)})" if notes else "Summary")
+        for page in (ui.summaryPage, ui.missedPage, ui.lesionsPage):
+            ui.tabs.setTabEnabled(ui.tabs.indexOf(page), review is not None)
         if review is None:
             return
-        result, check = review.result, review.result.summary["ood"]
         names = {other.node.GetID(): other.node.GetName() for other in self._logic.reviews()}
         fill_combo(ui.reviewCombo, names, review.node.GetID())
-        withheld = " Its lesions are withheld." * result.withheld
-        reason = (
-            "No good scans have been learnt for this model." if check["status"] == "not-checked" else check["reason"]
-        )
-        ui.bannerLabel.setText(f"{CHECK_TITLES[check['status']]}. {reason}{withheld}")
-        ui.bannerLabel.setStyleSheet(f"background: {_BANNERS[check['status']]}; color: black; padding: 6px")
-        ui.showAnywayButton.setVisible(result.withheld)
-        ui.commissionButton.setVisible(check["status"] == "not-checked")
-        ui.strangenessCheck.setVisible(review.node.GetNodeReference("strangeness") is not None)
-        ui.noticeLabel.setText(result.summary["notice"])
+        self._show_verdict(review)
         for button in (ui.showAnywayButton, ui.exportButton):
-            button.setEnabled(not busy)
-        has_lesions = review.segmentation is not None
-        ui.lesionBox.setVisible(has_lesions)
-        if has_lesions:
-            self._show_lesions(review)
+            button.setEnabled(not self._runner.busy)
+        for box in (ui.lesionBox, ui.missedBox):
+            box.setVisible(review.segmentation is not None)
+        self._lesions.refresh()
+        self._summary.refresh()
 
-    def _show_lesions(self, review: Review) -> None:
-        ui, result, measure = self._ui, review.result, review.measure
-        totals = result.summary["totals"]
-        lines = (
-            f"<td>{a}</td><td align=right><b>{b}</b></td><td>{c and f'&nbsp; likely {c}'}</td>"
-            for a, b, c in total_lines(totals)
-        )
-        ui.totalsLabel.setText(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
-        ui.totalsLabel.setToolTip(
-            f"The ranges are {totals['interval_level']:.0%} intervals, from the segmentation alone."
-        )
-        dropped = [f"{totals['lesions_dropped']} lesions were dropped for their size."] * bool(
-            totals["lesions_dropped"]
-        )
-        ui.notesLabel.setText(" ".join(result.summary["notes"] + dropped))
-        ui.notesLabel.setVisible(bool(ui.notesLabel.text))
-        titles = {name: f"Colour by: {entry['title']}" for name, entry in result.summary["measures"].items()}
-        fill_combo(ui.measureCombo, titles, review.method)
-        ui.overlayCheck.setVisible(review.uncertainty is not None)
-        swatches = (
-            f'<span style="color: {hex_colour(colour_at(at))}">■</span> {words}' for at, words in legend_of(measure)
-        )
-        ui.legendLabel.setText(" &nbsp; ".join(swatches) + " &nbsp; <i>(the model's doubt, not malignancy)</i>")
-        self._lesions.show(
-            lesion_columns(result.columns, measure), review.lesions, lambda row: lesion_colour(row, measure)
-        )
-        self._missed.show(
-            missed_columns(result.missed_columns), [row for row in result.missed if not row.get("decision")]
-        )
-        ui.missedBox.setVisible(bool(self._missed.rows))
-        ui.undoButton.setEnabled(review.can_undo)
-        self._preview()
-        self._show_choice()
-
-    def _show_choice(self) -> None:
-        ui, row = self._ui, self._lesions.chosen
-        for button in (ui.acceptButton, ui.rejectButton, ui.correctButton):
-            button.setEnabled(row is not None and bool(row["volume_ml"]))
-        ui.addMissedButton.setEnabled(self._missed.chosen is not None)
-        done = all(other["decision"] or not other["volume_ml"] for other in self._lesions.rows)
-        ending = " Every lesion is decided." if self._lesions.rows else "The model found no lesion."
-        ui.reasonLabel.setText((f"Lesion {row['id']}: {reason_of(row)}" if row else "") + ending * done)
+    def _show_verdict(self, review: Review) -> None:
+        ui, result = self._ui, review.result
+        status = result.summary["ood"]["status"]
+        if result.withheld:
+            ui.bannerLabel.setText(f"{check_text(review)} Its lesions are withheld.")
+        else:
+            ui.bannerLabel.setText(f"{CHECK_TITLES[status]}. {result.summary['provenance']['model']['notice'] or ''}")
+        ui.bannerLabel.setToolTip(as_text(check_text(review)))
+        style = f"background: {_BANNERS[status]}; color: black; padding: 3px"
+        if ui.bannerLabel.styleSheet != style:
+            ui.bannerLabel.setStyleSheet(style)
+        ui.showAnywayButton.setVisible(result.withheld)
+        ui.strangenessCheck.setVisible(review.node.GetNodeReference("strangeness") is not None)
+        if totals := review.totals:
+            (_, count, _), (_, volume, span) = total_lines(totals)[:2]
+            left = sum(not row["decision"] and bool(row["volume_ml"]) for row in result.table)
+            ui.headlineLabel.setText(
+                f"<b>{count}</b> lesion{'s' * (count != '1')}, <b>{volume}</b>{span and f' (likely {span})'}"
+                f"{', <b>partial</b>' * totals['partial']}. {f'{left} to decide' if left else 'All decided'}."
+            )
 
     def _take(self, review: Review | None) -> None:
         if self.review is not None:
             self.review.on_edit = lambda: None
-            self.review.preview_rejecting(())
         self.review = review
-        self._lesions.show((), ())
-        self._missed.show((), ())
-        with quietly(self._ui.thresholdSlider) as slider:
-            slider.setValue(_SLIDER_OFF)
-        self._ui.overlayCheck.setChecked(False)
-        self._ui.strangenessCheck.setChecked(review is not None and review.result.withheld)
+        self._lesions.take(review)
+        self._summary.take(review)
         if review is not None:
             review.on_edit = lambda: self._refresh_soon.start()
-
-    @property
-    def _present(self) -> Review:
-        assert self.review is not None  # the buttons are hidden without one
-        return self.review
-
-    def _lesion_chosen(self, row: Row) -> None:
-        self._present.centre_on(row)
-        self._show_choice()
-
-    _region_chosen = _lesion_chosen
-
-    def _decide(self, verb: str) -> None:
-        if row := self._lesions.chosen:
-            getattr(self._present, verb)(row["id"])
-            self.refresh()
-            self._next()
-
-    def _next(self) -> None:
-        """The next undecided lesion down the table, as it is sorted."""
-        rows, chosen = self._lesions.rows, self._lesions.chosen
-        at = rows.index(chosen) + 1 if chosen else 0
-        if following := next((row for row in rows[at:] + rows[:at] if not row["decision"] and row["volume_ml"]), None):
-            self._lesions.choose(following["id"])
-
-    def _undo(self) -> None:
-        before = {row["id"]: row["decision"] for row in self._lesions.rows}
-        self._present.undo()
         self.refresh()
-        if changed := [row["id"] for row in self._lesions.rows if row["decision"] != before.get(row["id"])]:
-            self._lesions.choose(changed[0])
+        self._following = True
+        self._ui.tabs.setCurrentWidget(self._ui.scanPage if review is None else self._ui.lesionsPage)
+        self._following = False
 
-    def _add_missed(self) -> None:
-        if region := self._missed.chosen:
-            number = self._present.add_missed(region["id"])
-            self.refresh()
-            self._lesions.choose(number)
-
-    def _beyond(self) -> list[int]:
-        value = self._ui.thresholdSlider.value
-        return [] if value == _SLIDER_OFF else self._present.beyond(value / 100)
-
-    def _preview(self) -> None:
-        numbers = self._beyond()
-        self._present.preview_rejecting(numbers)
-        volume = sum(row["volume_ml"] for row in self._lesions.rows if row["id"] in numbers)
-        self._ui.rejectBeyondButton.setText(f"Reject {len(numbers)} ({volume:.1f} ml)")
-        self._ui.rejectBeyondButton.setEnabled(bool(numbers))
-
-    def _reject_beyond(self) -> None:
-        self._present.reject(*self._beyond())
-        self._ui.thresholdSlider.setValue(_SLIDER_OFF)
-        self.refresh()
-
-    def _recolour(self) -> None:
-        self._present.colour_by(self._ui.measureCombo.currentData)
-        self.refresh()
-
-    def _overlay(self, clicked: Any, role: str) -> None:
-        for check in (self._ui.overlayCheck, self._ui.strangenessCheck):
-            check.setChecked(check is clicked and clicked.checked)
-        self._present.show(role if clicked.checked else None)
+    def _page_changed(self) -> None:
+        self._summary.end_preview()
+        if not self._following and self._ui.tabs.currentWidget() in (self._ui.lesionsPage, self._ui.missedPage):
+            self._lesions.go_to_selection()
 
     def _show_anyway(self) -> None:
-        withheld = self._present
+        withheld = self.review
+        assert withheld is not None
 
         def done(review: Review) -> None:
             withheld.remove()
@@ -216,13 +130,10 @@ class ReviewPart:
 
         self._runner.run(self._logic.startAnyway(withheld), done)
 
-    def _correct(self) -> None:
-        if row := self._lesions.chosen:
-            slicer.util.selectModule("UQActiveLearning")
-            slicer.util.getModuleWidget("UQActiveLearning").correctLesion(self._present, row["id"])
-
     def _export(self) -> None:
-        if folder := choose_folder("A folder for the result"):
-            self._runner.run(
-                self._logic.startExport(self._present, folder), lambda _: self._runner.say(f"Saved in {folder}")
-            )
+        if self.review is not None and (folder := choose_folder("A folder for the result")):
+
+            def done(dicom_note: str | None) -> None:
+                self._runner.say(" ".join(filter(None, [f"Saved in {Path(folder).name}.", dicom_note])))
+
+            self._runner.run(self._logic.startExport(self.review, folder), done)

@@ -1,4 +1,4 @@
-"""Setting up, choosing the scan and the options, and running."""
+"""Choosing the scan and the options, and running."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from uqseg.report.wording import duration
 from uqseg.uncertainty.methods import METHOD_NAMES
 from UQSegmentationLib.panel.model_part import ModelPart
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import as_text, choose_folder, fill_combo, on, quietly, remember, setting, timer
-from UQSegmentationLib.scene import environment
+from UQSegmentationLib.panel.scan_choice import ScanChoice
+from UQSegmentationLib.panel.widgets import as_text, bind_selector, choose_folder, fill_combo, on, quietly, timer
 from UQSegmentationLib.scene.frame import is_suv, mark_as_suv
 from UQSegmentationLib.scene.logic import SegmentationLogic
 from UQSegmentationLib.scene.pet import needs_confirming
@@ -30,8 +30,7 @@ class RunPart:
         self._estimating: Any = None
         self._estimate_soon = timer(150, self._estimate, once=True)
         self.models = ModelPart(ui, logic, runner, self._changed)
-        logic.python = setting("python")
-        ui.pythonPath.setCurrentPath(logic.python)
+        self._choice = ScanChoice(ui.ctSelector, ui.petSelector)
         methods = {name: name.replace("-", " ").capitalize() for name in METHOD_NAMES}
         methods |= {"combined": "Combined (recommended)", "kl": "KL divergence", "tta": "Test-time augmentation"}
         fill_combo(ui.methodCombo, methods, Options.method)
@@ -46,36 +45,17 @@ class RunPart:
         ui.dropoutRateSpin.setValue(Options.dropout_rate)
         ui.dropoutPassesSpin.setValue(Options.dropout_passes)
         for selector in (ui.ctSelector, ui.petSelector):
-            selector.setMRMLScene(slicer.mrmlScene)
-            on(selector, "currentNodeChanged(vtkMRMLNode*)", lambda _: self._scan_changed())
-        self._use_python_soon = timer(800, self._use_python, once=True)  # not at each letter typed
-        on(ui.pythonPath, "currentPathChanged(QString)", lambda _: self._use_python_soon.start())
+            bind_selector(selector, self._scan_changed)
         on(ui.foldsEdit, "editingFinished()", self._changed)
-        on(ui.installButton, "clicked()", self._install)
         on(ui.runButton, "clicked()", self._run)
         on(ui.commissionButton, "clicked()", self._commission)
         self._scan_changed()
-
-    def check_setup(self) -> None:
-        missing = [] if self._logic.python else environment.missing_packages()
-        self._ui.installBox.setVisible(bool(missing))
-        self._ui.installLabel.setText("Before the first run, some Python packages must be installed.")
-        if not missing:
-            self.models.check()
-
-    def preselect(self) -> None:
-        """Where the scene leaves no doubt. A volume's role is never guessed from its values."""
-        volumes = [n for n in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if not n.GetHideFromEditors()]
-        pets = [node for node in volumes if is_suv(node)]
-        cts = [node for node in volumes if "CT" in node.GetName().replace(":", " ").split() and node not in pets]
-        for selector, nodes in ((self._ui.ctSelector, cts), (self._ui.petSelector, pets)):
-            if selector.currentNode() is None and len(nodes) == 1:
-                selector.setCurrentNode(nodes[0])
 
     def refresh(self) -> None:
         ui, facts = self._ui, self.models.facts
         needed = {"ct": ui.ctSelector, "pet": ui.petSelector}
         roles = (facts and facts["channels"]) or []
+        self._choice.offer(roles)
         absent = [role.upper() for role, selector in needed.items() if role in roles and selector.currentNode() is None]
         ui.runButton.setEnabled(self.models.ready and not absent and "other" not in roles and not self._runner.busy)
         ui.commissionButton.setEnabled(self.models.ready and not self._runner.busy)
@@ -90,7 +70,6 @@ class RunPart:
 
     def stop(self) -> None:
         self._estimate_soon.stop()
-        self._use_python_soon.stop()
 
     def _options(self) -> dict[str, Any]:
         ui = self._ui
@@ -123,7 +102,7 @@ class RunPart:
         self._estimate_soon.start()
 
     def _estimate(self) -> None:
-        ui, lead = self._ui, self._ui.petSelector.currentNode() or self._ui.ctSelector.currentNode()
+        ui = self._ui
         if self._estimating is not None:
             self._estimating.cancel()
         if not self.models.ready or self._runner.busy:
@@ -137,7 +116,8 @@ class RunPart:
         def refused(error: UQSegError) -> None:
             ui.deviceLabel.setText(str(error))
 
-        self._estimating = self._logic.startEstimate(self.models.model, lead, **self._options())
+        scans = {"ct": ui.ctSelector.currentNode(), "pet": ui.petSelector.currentNode()}
+        self._estimating = self._logic.startEstimate(self.models.model, **scans, **self._options())
         self._runner.ask(self._estimating, show, refused)
 
     def _run(self) -> None:
@@ -165,21 +145,3 @@ class RunPart:
                 self.models.check()
 
             self._runner.run(self._logic.startCommission(self.models.model, folder), done)
-
-    def _install(self) -> None:
-        missing = environment.missing_packages()
-        promise = "Nothing that Slicer already has is changed. PyTorch is a large download."
-        question = "\n".join(["Download and install these into Slicer's Python?", "", *missing, "", promise])
-        if slicer.util.confirmOkCancelDisplay(as_text(question)):
-            with slicer.util.WaitCursor():
-                environment.install(missing)
-            self.check_setup()
-
-    def _use_python(self) -> None:
-        if self._runner.busy:
-            self._use_python_soon.start()
-        elif (python := self._ui.pythonPath.currentPath.strip()) != self._logic.python:
-            self._runner.stop()
-            self._logic.python = python
-            remember("python", python)
-            self.check_setup()

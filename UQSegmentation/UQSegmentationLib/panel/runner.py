@@ -9,7 +9,7 @@ from typing import Any
 
 from uqseg.errors import CancelledError, UQSegError
 from uqseg.report.wording import duration
-from UQSegmentationLib.panel.widgets import on, telling_failures, timer
+from UQSegmentationLib.panel.widgets import on, say, telling_failures, timer
 from UQSegmentationLib.scene.tasks import Task
 
 _POLL_MS = 30
@@ -54,8 +54,7 @@ class Runner:
         self._follow(_Followed(task, then, failed))
 
     def say(self, text: str) -> None:
-        self._ui.statusLabel.setText(text)
-        self._ui.statusLabel.setVisible(bool(text))
+        say(self._ui.statusLabel, text)
 
     def stop(self) -> None:
         """Cancel everything, and call nothing."""
@@ -85,7 +84,7 @@ class Runner:
                 if not isinstance(error, CancelledError):
                     followed.failed(error)
                 return
-            self.say(str(error))
+            self.say(str(error).partition("\n")[0])
             raise
         self._end(followed)
         followed.then(followed.task.answer)
@@ -105,5 +104,6 @@ class Runner:
             self._step, self._step_began = step, time.monotonic()
         spent = time.monotonic() - self._step_began
         left = f": {duration(spent / fraction - spent)} left" if fraction > 0 and spent > 2 else "…"
+        self._ui.progressBar.setMaximum(1000 if fraction else 0)  # with none, it only shows that work goes on
         self._ui.progressBar.setValue(round(1000 * fraction))
         self.say(step + left)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import html
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import qt
 import slicer
 
 from uqseg.errors import CancelledError, explain
+from UQSegmentationLib.scene.state import remove_nodes, segmentations
 
 _SETTINGS = "UQSegmentation/"
+_LOW_WINDOW_PX = 900
 
 
 def load_ui(path: str) -> tuple[Any, Any]:
@@ -39,9 +41,10 @@ def telling_failures() -> Iterator[None]:
         pass
     except Exception as error:
         known = explain(error)
-        slicer.util.errorDisplay(as_text(str(known or f"Something went wrong: {error}")))
         if known is None:
+            slicer.util.errorDisplay(as_text(f"Something went wrong: {error}"))
             raise
+        slicer.util.warningDisplay(as_text(str(known)))  # an error would turn Slicer's log icon red, as for a crash
 
 
 def as_text(message: str) -> str:
@@ -68,12 +71,29 @@ def fill_combo(combo: Any, titles: Mapping[str, str], chosen: str | None = None)
         combo.setCurrentIndex(next((at for at, value in enumerate(titles) if value == chosen), 0))
 
 
+def bind_selector(selector: Any, on_change: Callable[[], None]) -> None:
+    """To the scene. When its node is deleted it shows none: left alone, it would slip to another patient's."""
+    selector.setMRMLScene(slicer.mrmlScene)
+    on(selector, "currentNodeChanged(vtkMRMLNode*)", lambda _: on_change())
+    on(
+        selector,
+        "nodeAboutToBeRemoved(vtkMRMLNode*)",
+        lambda node: selector.setCurrentNode(None) if node is selector.currentNode() else None,
+    )
+
+
 def setting(name: str) -> str:
     return str(qt.QSettings().value(_SETTINGS + name, "") or "")
 
 
 def remember(name: str, value: str) -> None:
     qt.QSettings().setValue(_SETTINGS + name, value)
+
+
+def say(label: Any, text: str) -> None:
+    """A label with nothing to say takes no room."""
+    label.setText(text)
+    label.setVisible(bool(text))
 
 
 def choose_folder(title: str) -> str:
@@ -89,14 +109,15 @@ def timer(interval_ms: int, action: Callable[[], Any], *, once: bool = False) ->
 
 
 class Keys:
-    """Single keys that press buttons, while the module is the one on show."""
+    """Keys that press the one of their buttons that is on show. A key that is held down acts once."""
 
-    def __init__(self, panel: Any, buttons: Mapping[str, Any]) -> None:
+    def __init__(self, panel: Any, buttons: Mapping[str, Sequence[Any]]) -> None:
         self._shortcuts = []
-        for key, button in buttons.items():
+        for key, choices in buttons.items():
             shortcut = qt.QShortcut(slicer.util.mainWindow() or panel)
             shortcut.setKey(qt.QKeySequence(key))
-            on(shortcut, "activated()", lambda button=button: button.visible and button.click())
+            shortcut.setAutoRepeat(False)
+            on(shortcut, "activated()", lambda choices=choices: _click_visible(choices))
             self._shortcuts.append(shortcut)
         self.switch(False)
 
@@ -105,15 +126,41 @@ class Keys:
             shortcut.setEnabled(active)
 
 
-class SceneWatch:
-    """Calls `action` once the scene has settled after nodes came or went."""
+def _click_visible(buttons: Sequence[Any]) -> None:
+    if shown := [button for button in buttons if button.visible]:
+        shown[0].click()
 
-    def __init__(self, action: Callable[[], None]) -> None:
+
+class SceneWatch:
+    """Calls `action` once the scene has settled after nodes came or went, and `on_close` as it starts to close."""
+
+    def __init__(self, action: Callable[[], None], on_close: Callable[[], None] = lambda: None) -> None:
         scene, self._timer = slicer.mrmlScene, timer(0, action, once=True)
         events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
         self._observers = [scene.AddObserver(event, lambda caller, event: self._timer.start()) for event in events]
+        self._observers.append(scene.AddObserver(scene.StartCloseEvent, lambda *_: on_close()))
+        # Left to the closing scene, two segmentations outlive its hierarchy, and Slicer logs errors. So they go first.
+        self._observers.append(scene.AddObserver(scene.StartCloseEvent, lambda *_: remove_nodes(*segmentations()), -1))
 
     def stop(self) -> None:
         self._timer.stop()
         while self._observers:
             slicer.mrmlScene.RemoveObserver(self._observers.pop())
+
+
+class Room:
+    """In a low window, the Data Probe takes a third of the panel's height; it is folded while the panel needs that."""
+
+    def __init__(self) -> None:
+        self._folded: Any = None
+
+    def make(self) -> None:
+        window = slicer.util.mainWindow()
+        if window is not None and window.height < _LOW_WINDOW_PX:
+            for probe in slicer.util.findChildren(window, name="DataProbeCollapsibleWidget"):
+                if not probe.collapsed:
+                    probe.collapsed, self._folded = True, probe
+
+    def give_back(self) -> None:
+        if self._folded is not None:
+            self._folded.collapsed, self._folded = False, None

@@ -13,6 +13,7 @@ from vtk.util import numpy_support
 from uqseg.errors import InputError
 from uqseg.imaging.grid import LPS_TO_RAS, Grid
 from uqseg.imaging.volume import Volume, check_header
+from UQSegmentationLib.scene.placement import has_voxels, is_acquisition_transform, placement
 
 SUV_UNITS = ("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight")
 _SUV_CODES = (SUV_UNITS[0], "g/ml{SUVbw}")
@@ -31,8 +32,8 @@ class Frame:
 
         The transform that DICOM import adds for uneven slices is the truth, so that one is applied.
         """
-        parent, to_world = node.GetParentTransformNode(), vtk.vtkMatrix4x4()
-        if parent is None or (not parent.IsLinear() and "acquisition transform" in parent.GetName()):
+        parent, to_world = own_frame(node).parent, vtk.vtkMatrix4x4()
+        if parent is None or is_acquisition_transform(parent):
             return cls(None, np.eye(4))
         if parent.IsTransformToWorldLinear():
             parent.GetMatrixTransformToWorld(to_world)
@@ -41,15 +42,14 @@ class Frame:
     def volume(self, node: Any) -> Volume:
         """A node's voxels, not copied unless a transform bends them."""
         data = node.GetImageData()
-        if data is None or not data.GetNumberOfPoints():
+        if not has_voxels(node):
             raise InputError(f"The volume {node.GetName()} is empty; choose one with an image in it.")
         check_header(node.GetName(), data.GetDimensions(), components=data.GetNumberOfScalarComponents())
-        image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+        image, (parent, own_grid) = slicer.vtkOrientedImageData(), placement(node)
         image.ShallowCopy(data)
-        node.GetIJKToRASMatrix(matrix)
-        image.SetGeometryFromImageToWorldMatrix(matrix)
+        image.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(own_grid.ijk_to_ras))
         transform = vtk.vtkGeneralTransform()
-        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(node.GetParentTransformNode(), self.parent, transform)
+        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parent, self.parent, transform)
         linear = vtk.vtkTransform()
         if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear):
             array, grid = self.oriented(image, slicer.util.arrayFromVTKMatrix(linear.GetMatrix()))
@@ -79,10 +79,13 @@ class Frame:
         slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(self.parent, None, transform)
         return np.array(transform.TransformPoint((np.linalg.inv(self.matrix) @ LPS_TO_RAS @ [*point_lps, 1])[:3]))
 
-    def from_world(self, point_ras: np.ndarray) -> np.ndarray:
-        transform = vtk.vtkGeneralTransform()
-        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(None, self.parent, transform)
-        return (LPS_TO_RAS @ self.matrix @ [*transform.TransformPoint(point_ras), 1])[:3]
+    def index_to_world(self, grid: Grid, near_index: np.ndarray) -> np.ndarray:
+        """From an array index to RAS, 4 x 4. Under a transform that bends, it holds only near that voxel."""
+        point, *ends = (self.to_world(grid.to_lps(near_index + step)) for step in (np.zeros(3), *np.eye(3)))
+        matrix = np.eye(4)
+        matrix[:3, :3] = (np.array(ends) - point).T
+        matrix[:3, 3] = point - matrix[:3, :3] @ near_index
+        return matrix
 
     def add_node(self, kind: str, name: str) -> Any:
         node = slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GenerateUniqueName(name))
@@ -108,14 +111,20 @@ WORLD = Frame(None, np.eye(4))
 
 def own_frame(node: Any) -> Frame:
     """The space of a node's own voxels, before any transform."""
+    if node is not None and node.IsA("vtkMRMLVolumeNode") and has_voxels(node):
+        return Frame(placement(node)[0], np.eye(4))
     return Frame(node and node.GetParentTransformNode(), np.eye(4))
 
 
 def grid_of(node: Any) -> Grid:
-    """Without any transform."""
-    matrix = vtk.vtkMatrix4x4()
-    node.GetIJKToRASMatrix(matrix)
-    return Grid.from_ijk_to_ras(node.GetImageData().GetDimensions()[::-1], slicer.util.arrayFromVTKMatrix(matrix))
+    """In the volume's own frame."""
+    return placement(node)[1]
+
+
+def world_grid(node: Any) -> Grid:
+    """With any linear transform applied."""
+    grid = grid_of(node)
+    return Grid.from_ijk_to_ras(grid.shape, Frame.of_scan(node).matrix @ grid.ijk_to_ras)
 
 
 def units_of(node: Any) -> str | None:

@@ -18,7 +18,8 @@ from uqseg.worker.client import Worker
 from uqseg.worker.exchange import encode
 from UQSegmentationLib.scene import pet as pet_units
 from UQSegmentationLib.scene.environment import shared_worker
-from UQSegmentationLib.scene.frame import WORLD, Frame, grid_of, in_scene
+from UQSegmentationLib.scene.frame import WORLD, Frame, in_scene, world_grid
+from UQSegmentationLib.scene.placement import has_voxels
 from UQSegmentationLib.scene.state import state_nodes
 from UQSegmentationLib.scene.tasks import Task
 
@@ -77,11 +78,10 @@ class SegmentationLogic:
         """Load a model and describe it, after saving any answers: `channels`, `lesion_labels` or `orientation`."""
         return Task(self.worker.submit("check_model", model=str(model), answers=answers))
 
-    def startEstimate(self, model: Folder, volume: Any, **options: Any) -> Task[dict[str, Any]]:
-        """Which device would be used and why, and how many seconds a scan of this volume's size would take."""
-        has_voxels = volume is not None and volume.GetImageData() is not None
-        grid = grid_of(volume) if has_voxels else None
-        return Task(self.worker.submit("estimate", model=str(model), grid=grid, **options))
+    def startEstimate(self, model: Folder, *, ct: Any = None, pet: Any = None, **options: Any) -> Task[dict[str, Any]]:
+        """Which device would be used and why, and how many seconds these volumes would take."""
+        grids = {role: world_grid(node) for role, node in (("ct", ct), ("pet", pet)) if has_voxels(node)}
+        return Task(self.worker.submit("estimate", model=str(model), grids=grids, **options))
 
     def startDownload(self, name: str) -> Task[None]:
         return Task(self.worker.submit("download", entry=dataclasses.asdict(CATALOGUE[name])))
@@ -108,17 +108,24 @@ class SegmentationLogic:
             other.set_visible(other is review)
         review.show("strangeness" if review.result.withheld else None)
 
-    def export(self, review: Review, folder: Folder) -> None:
-        """Write the files of `uqseg segment`, with the decisions."""
-        self.startExport(review, folder).wait()
+    def export(self, review: Review, folder: Folder) -> str | None:
+        """Write the files of `uqseg segment`, with the decisions. If a DICOM scan gets no SEG, returns why."""
+        return self.startExport(review, folder).wait()
 
-    def startExport(self, review: Review, folder: Folder) -> Task[None]:
+    def startExport(self, review: Review, folder: Folder) -> Task[str | None]:
         nodes = {role: review.node.GetNodeReference(role) for role in ("ct", "pet")}
         sources = {role: node and pet_units.dicom_files(node) for role, node in nodes.items()}
+        sources |= {role: files for role, files in review.request.get("dicom", {}).items() if files}
         arguments = {"result": review.whole_result(), "folder": Path(folder).expanduser().absolute()}
-        job = self.worker.submit("export", **arguments, dicom=review.request.get("dicom", sources))
+        job = self.worker.submit("export", **arguments, dicom=sources)
         mark, home = review.progress_mark, review.request.get("folder", str(arguments["folder"]))
-        return Task(job, lambda _: review.mark_saved(mark) if home == str(arguments["folder"]) else None)
+
+        def then(dicom_note: str | None) -> str | None:
+            if home == str(arguments["folder"]):
+                review.mark_saved(mark)
+            return dicom_note
+
+        return Task(job, then)
 
     def batch(self, model: Folder, *, progress: Progress = silent, **arguments: Any) -> list[dict[str, Any]]:
         """Run a cohort, as `uqseg.batch` does, and return its cases in the order in which they need review."""
@@ -144,13 +151,13 @@ class SegmentationLogic:
     def loadDemo(self, seed: int = 0) -> tuple[Any, Any]:
         """Add a phantom's CT and PET to the scene."""
         from uqseg.imaging.phantom import make_phantom
-        from UQSegmentationLib.scene import views
+        from UQSegmentationLib.scene import colouring, views
 
         phantom = make_phantom(seed)
         ct, pet = WORLD.add_volume(phantom.ct, "Phantom CT"), WORLD.add_volume(phantom.pet, "Phantom PET")
         ct.GetDisplayNode().SetAutoWindowLevel(False)
         ct.GetDisplayNode().SetWindowLevel(600, 40)
-        views.colour_pet(pet)
+        colouring.colour_pet(pet)
         views.show_layers(ct, pet)
         views.centre_on(WORLD.to_world(phantom.ct.grid.corners_lps().mean(0)))
         return ct, pet

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import math
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from uqseg.report.colours import lesion_colour, scale_position
 from uqseg.report.decisions import ACCEPTED, ADDED, REJECTED, row_of
 from uqseg.report.result import Result, Row
 from uqseg.report.segments import TAG_PREFIX, lesion_segment, missed_segment
-from UQSegmentationLib.scene import views
+from UQSegmentationLib.scene import colouring, views
 from UQSegmentationLib.scene.frame import Frame, in_scene
 from UQSegmentationLib.scene.labelmaps import SURFACE, add_segments, read_segments
 from UQSegmentationLib.scene.review_nodes import FORMAT_VERSION, MAP_ROLES, ROW_FIELDS
@@ -27,7 +28,7 @@ from UQSegmentationLib.scene.table import fill_table
 
 _NO_VOXELS = np.zeros((0, 3), np.intp)
 _EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
-_PREVIEW_OPACITY = 0.15
+_STORED_PREVIEW_OPACITY = 0.15
 
 
 class Review:
@@ -43,10 +44,13 @@ class Review:
         self.grid = self._result.grid
         self.on_edit: Callable[[], None] = lambda: None
         self._undo: list[Callable[[], None]] = []
-        self._stale, self._overlapping, self._previewed = True, False, set[int]()
+        self._stale, self._overlapping = True, False
         self._observed = self.segmentation
         events = [getattr(slicer.vtkSegmentation, name) for name in _EDIT_EVENTS] if self._observed else []
         self._observers = [self._observed.AddObserver(event, self._edited) for event in events]
+        self._drawn: dict[int, np.ndarray] = {}
+        self._regions: dict[str, np.ndarray] = {}
+        self._end_stored_preview()
 
     def close(self) -> None:
         """Stop following the scene. The nodes stay."""
@@ -90,6 +94,11 @@ class Review:
         return self.node.GetNodeReference("uncertainty")
 
     @property
+    def scans(self) -> list[Any]:
+        """The volume nodes that it was made from, as far as they are in the scene."""
+        return list(filter(None, map(self.node.GetNodeReference, ("pet", "ct", "image"))))
+
+    @property
     def request(self) -> dict[str, Any]:
         """The model and options that it was made with."""
         return self._state["request"]
@@ -127,6 +136,18 @@ class Review:
     def segment_id(self, number: int) -> str:
         return self._state["segments"][str(row_of(self._result.table, number)["id"])]
 
+    def voxels_of(self, number: int) -> np.ndarray:
+        """A lesion's voxels of `grid`, one a row."""
+        self._take_up_edits()
+        return self._drawn.get(number, _NO_VOXELS)
+
+    def missed_voxels(self, number: int) -> np.ndarray:
+        """The same for a possibly missed region."""
+        if (missed := self.node.GetNodeReference("Missed")) is None:
+            return _NO_VOXELS
+        self._regions = self._regions or read_segments(missed, self.frame, self.grid)
+        return self._regions.get(missed_segment(row_of(self._result.missed, number)).id, _NO_VOXELS)
+
     def accept(self, *numbers: int) -> None:
         self._decide(dict.fromkeys(numbers, ACCEPTED))
 
@@ -137,8 +158,9 @@ class Review:
     def add_missed(self, number: int) -> int:
         """Make a possibly missed region a lesion, and return its id."""
         region, missed = row_of(self.result.missed, number), self.node.GetNodeReference("Missed")
-        voxels = missed and read_segments(missed, self.frame, self.grid).get(missed_segment(region).id)
-        if region.get("decision") or voxels is None or self.segmentation is None:
+        self._regions = {}  # the region may have been edited
+        voxels = self.missed_voxels(number)
+        if region.get("decision") or not len(voxels) or self.segmentation is None:
             raise InputError(f"The possibly missed region {number} has already been added, or was deleted.")
         row = decisions.add_row(self._result, region, "Added from the possibly missed regions.")
         segment, surfaces = (
@@ -192,18 +214,6 @@ class Review:
         undecided = (row for row in self.result.table if row["decision"] is None and not row["edited"])
         return [row["id"] for row in undecided if max(0, scale_position(row, self.measure)) >= position]
 
-    def preview_rejecting(self, numbers: Iterable[int]) -> None:
-        """Fade these lesions, and no others."""
-        if not in_scene(self.segmentation):
-            return
-        display, faded = self.segmentation.GetDisplayNode(), set(numbers)
-        with slicer.util.NodeModify(display):
-            for number in faded ^ self._previewed:
-                display.SetSegmentOpacity(
-                    self._state["segments"][str(number)], _PREVIEW_OPACITY if number in faded else 1
-                )
-        self._previewed = faded
-
     def centre_on(self, row: Row) -> None:
         """Move every view to a lesion or a possibly missed region."""
         if row["volume_ml"]:
@@ -215,7 +225,7 @@ class Review:
         """Fused PET/CT; or one of the maps, "uncertainty" or "strangeness", over the scan."""
         ct, pet, image, layer = map(self.node.GetNodeReference, ("ct", "pet", "image", overlay or ""))
         if pet is not None:
-            views.colour_pet(pet)
+            colouring.colour_pet(pet)
         background = ct or image or pet
         views.show_layers(background, layer or (pet if pet is not background else None), 0.7 if layer else 0.5)
 
@@ -248,6 +258,15 @@ class Review:
                 sizes = np.array([len(part) for part in parts], np.intp)
                 result.possibly_missed = Regions(self.grid, np.concatenate([_NO_VOXELS, *parts]), sizes).to_volume()
         return result
+
+    def _end_stored_preview(self) -> None:
+        """Release 0.1 previewed a rejection by fading the lesions, and that could be saved with the scene."""
+        if self.segmentation is not None:
+            display = self.segmentation.GetDisplayNode()
+            with slicer.util.NodeModify(display):
+                for segment_id in self.segmentation.GetSegmentation().GetSegmentIDs():
+                    if math.isclose(display.GetSegmentOpacity3D(segment_id), _STORED_PREVIEW_OPACITY):
+                        display.SetSegmentOpacity(segment_id, 1)
 
     def _edited(self, caller: Any, event: str) -> None:
         self._stale = True
@@ -289,6 +308,7 @@ class Review:
         changed = []
         if self._stale and self.segmentation is not None:
             self._stale, outlines, drawn = False, self._state["outlines"], self._voxels()
+            self._drawn = drawn
             for row in self._result.table:
                 row["edited"] = decisions.fingerprint(drawn[row["id"]]) != outlines[str(row["id"])][0]
             counted = decisions.without_overlap(self._result, drawn, self.grid)

@@ -11,9 +11,10 @@ import slicer
 from uqseg.report import decisions
 from uqseg.report.result import Result
 from uqseg.report.segments import lesion_segment, missed_segment
-from UQSegmentationLib.scene import views
+from UQSegmentationLib.scene import colouring
 from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import add_segments, new_segmentation
+from UQSegmentationLib.scene.scans import DERIVED
 from UQSegmentationLib.scene.state import new_state_node, write_state
 from UQSegmentationLib.scene.table import fill_table
 
@@ -44,14 +45,15 @@ def add_result(result: Result, frame: Frame, name: str, inputs: Mapping[str, Any
     }
     if "uncertainty" in own:
         top = result.summary["measures"][result.summary["method"]]["map_top"]
-        views.colour_map(own["uncertainty"], top, hidden_below=0.1 * top)
+        colouring.colour_map(own["uncertainty"], top, hidden_below=0.1 * top)
     if "strangeness" in own:
-        views.colour_map(own["strangeness"], _STRANGEST, hidden_below=_STRANGE_FROM)
+        colouring.colour_map(own["strangeness"], _STRANGEST, hidden_below=_STRANGE_FROM)
     if not result.withheld:
         own |= _add_lesions(result, frame, name, state)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), node.GetName())
     for made in own.values():
+        made.SetAttribute(DERIVED, "yes")
         hierarchy.CreateItem(folder, made)
     for role, other in {**inputs, **own}.items():
         node.SetNodeReferenceID(role, other and other.GetID())

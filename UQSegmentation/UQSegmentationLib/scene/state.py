@@ -35,6 +35,23 @@ def read_state(node: Any, format_version: int) -> dict[str, Any]:
 
 
 def remove_nodes(*nodes: Any) -> None:
-    for node in nodes:
-        if node is not None and slicer.mrmlScene.IsNodePresent(node):
-            slicer.mrmlScene.RemoveNode(node)
+    """When a segmentation goes, Slicer's slice controllers move on to another, and may hide one of its segments."""
+    going = [node for node in nodes if node is not None and slicer.mrmlScene.IsNodePresent(node)]
+    staying = [node for node in segmentations() if node not in going and node.GetDisplayNode()]
+    if not any(node.IsA("vtkMRMLSegmentationNode") for node in going):
+        staying = []
+    shown = [(node.GetDisplayNode(), _visibilities(node)) for node in staying]
+    for node in going:
+        slicer.mrmlScene.RemoveNode(node)
+    for display, visibilities in shown:
+        for segment_id, visible in visibilities.items():
+            if display.GetSegmentVisibility(segment_id) != visible:
+                display.SetSegmentVisibility(segment_id, visible)
+
+
+def segmentations() -> list[Any]:
+    return slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+
+
+def _visibilities(node: Any) -> dict[str, bool]:
+    return {each: node.GetDisplayNode().GetSegmentVisibility(each) for each in node.GetSegmentation().GetSegmentIDs()}

@@ -1,4 +1,4 @@
-"""A worker's job, and what is to be done in the scene with its answer."""
+"""A job in another process, and what is to be done in the scene with its answer."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import slicer
 from uqseg.errors import CancelledError
 from uqseg.progress import Progress, silent
 from uqseg.worker.client import Job
+from uqseg.worker.install import Installation
 from UQSegmentationLib.scene.frame import in_scene
 
 Answer = TypeVar("Answer")
@@ -22,7 +23,10 @@ class Task(Generic[Answer]):
     """Call `poll` from a timer, or `wait`. If a node in `needs` leaves the scene, the task is cancelled."""
 
     def __init__(
-        self, job: Job, then: Callable[[Any], Answer] = lambda answer: answer, needs: Sequence[Any] = ()
+        self,
+        job: Job | Installation,
+        then: Callable[[Any], Answer] = lambda answer: answer,
+        needs: Sequence[Any] = (),
     ) -> None:
         self.job, self._then, self._needs = job, then, [node for node in needs if node is not None]
         self._done = False
@@ -30,7 +34,7 @@ class Task(Generic[Answer]):
     def poll(self) -> bool:
         """Never waits for the worker. Raises what the job failed with."""
         if not self._done:
-            if slicer.mrmlScene.IsClosing() or not all(map(in_scene, self._needs)):
+            if self._needs and (slicer.mrmlScene.IsClosing() or not all(map(in_scene, self._needs))):
                 self.job.cancel()
                 raise CancelledError("Cancelled, because the scene was closed or one of its volumes was deleted.")
             if self.job.poll():

@@ -7,13 +7,53 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
-from uqseg.report.colours import colour_at
-from UQSegmentationLib.scene.frame import is_suv
 
-_ROLE = "UQSegmentation.colours"
-_PET_TOP_SUV = 8
+def slice_views() -> list[Any]:
+    return slicer.util.getNodesByClass("vtkMRMLSliceNode")
+
+
+def slice_view(name: str) -> Any:
+    return slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
+
+
+def on_screen() -> list[Any]:
+    """The slice views of the present layout."""
+    return [view for view in slice_views() if view.IsViewVisibleInLayout()]
+
+
+def layout() -> Any:
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+
+
+def ensure_a_slice_view() -> None:
+    if not on_screen() and (node := layout()) is not None:
+        node.RemoveAllMaximizedViewNodes()
+        if not on_screen():
+            node.SetViewArrangement(node.SlicerLayoutFourUpView)
+
+
+def layers_of(view: Any) -> Any:
+    return slicer.mrmlScene.GetSingletonNode(view.GetLayoutName(), "vtkMRMLSliceCompositeNode")
+
+
+def shows(view: Any, volume: Any) -> bool:
+    layers = layers_of(view)
+    in_front = layers.GetForegroundVolumeID() == volume.GetID() and layers.GetForegroundOpacity() > 0
+    return in_front or layers.GetBackgroundVolumeID() == volume.GetID()
+
+
+def shows_segments(view: Any, segmentation: Any) -> bool:
+    display = segmentation.GetDisplayNode()
+    return bool(display.GetVisibility() and display.GetVisibility2D() and display.IsDisplayableInView(view.GetID()))
+
+
+def cuts(view: Any, index_to_ras: np.ndarray, voxels: np.ndarray) -> bool:
+    """Whether the view's plane passes through one of the voxels (one a row), within the view's edges."""
+    to_view = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())) @ index_to_ras
+    places, reach = voxels @ to_view[:3, :3].T + to_view[:3, 3], np.abs(to_view[:3, :3]).sum(1) / 2
+    half_size = np.array([*view.GetDimensions()[:2], 0]) / 2
+    return bool((np.abs(places - half_size) <= half_size + reach * 1.001).all(1).any())
 
 
 def show_layers(background: Any, foreground: Any = None, opacity: float = 0.5) -> None:
@@ -26,7 +66,7 @@ def show_layers(background: Any, foreground: Any = None, opacity: float = 0.5) -
 
 
 def centre_on(point_ras: Sequence[float] | np.ndarray) -> None:
-    for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+    for view in slice_views():
         view.JumpSliceByCentering(*point_ras)
     for camera in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
         shift = np.subtract(point_ras, camera.GetFocalPoint())
@@ -36,36 +76,9 @@ def centre_on(point_ras: Sequence[float] | np.ndarray) -> None:
         camera.ResetClippingRange()
 
 
-def colour_pet(node: Any) -> None:
-    """Purple to white, which none of the lesions' colours can be taken for. A PET that is not grey is left as it is."""
-    node.CreateDefaultDisplayNodes()
-    display = node.GetDisplayNode()
-    if display.GetColorNodeID() in (None, "vtkMRMLColorTableNodeGrey"):
-        colours = _colour_node("PET", [(0, 0, 0), (0.45, 0.05, 0.55), (0.95, 0.35, 0.85), (1, 1, 1)])
-        display.SetAndObserveColorNodeID(colours.GetID())
-        if is_suv(node):
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevelMinMax(0, _PET_TOP_SUV)
-
-
-def colour_map(node: Any, top: float, *, hidden_below: float) -> None:
-    """On the fixed scale from 0 to `top`, and see-through where it is low."""
-    display = node.GetDisplayNode()
-    with slicer.util.NodeModify(display):
-        display.SetAndObserveColorNodeID(_colour_node("Uncertainty", [colour_at(at) for at in (0, 0.5, 1)]).GetID())
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(0, top)
-        display.SetAutoThreshold(False)
-        display.SetThreshold(hidden_below, vtk.VTK_FLOAT_MAX)
-        display.SetApplyThreshold(True)
-
-
-def _colour_node(name: str, stops: Sequence[Sequence[float]]) -> Any:
-    for node in slicer.util.getNodesByClass("vtkMRMLProceduralColorNode"):
-        if node.GetAttribute(_ROLE) == name:
-            return node
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLProceduralColorNode", f"UQSegmentation {name}")
-    node.SetAttribute(_ROLE, name)
-    for at, colour in zip(np.linspace(0, 255, len(stops)), stops, strict=True):
-        node.GetColorTransferFunction().AddRGBPoint(at, *colour)
-    return node
+def zoom(view: Any, least_mm: float, most_mm: float = np.inf) -> None:
+    """Bring the view's shorter side between these lengths, by the least change."""
+    width, height, depth = view.GetFieldOfView()
+    scale = float(np.clip(min(width, height), least_mm, most_mm)) / min(width, height)
+    if scale != 1:
+        view.SetFieldOfView(width * scale, height * scale, depth)

@@ -50,7 +50,7 @@ def print_summary(summary: dict[str, Any]) -> None:
             print(f"{title}: {value}" + (f" ({totals['interval_level']:.0%} interval {interval})" if interval else ""))
         if totals["lesions_dropped"]:
             print(f"Lesions dropped for their size: {totals['lesions_dropped']}")
-    print(*summary["notes"], summary["notice"], sep="\n")
+    print(*filter(None, [*summary["notes"], summary.get("dicom_note"), summary["notice"]]), sep="\n")
 
 
 def print_table(title: str, rows: list[dict[str, Any]]) -> None:

@@ -16,6 +16,7 @@ from uqseg.errors import InputError
 Box = tuple[slice, ...]
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])  # its own inverse
+POSITION_TOLERANCE = 0.1  # of a step: how far a DICOM slice may lie from its place in an even stack
 _AXIAL = np.eye(3)[:, ::-1]
 _ROUNDING = 2e-3  # axes this close to perpendicular (a cosine: 0.1 degrees) were only stored with few digits
 _SAME_VOXEL = 0.01

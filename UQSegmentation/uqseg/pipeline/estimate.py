@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -39,12 +40,27 @@ def seconds_a_voxel(model: Model) -> float:
     return (time.perf_counter() - began) / passes / int(patch.prod())
 
 
-def estimate_seconds(model: Model, options: Options, grid: Grid, per_voxel: float) -> float:
-    plans = model.plans
+def estimate_seconds(model: Model, options: Options, grids: Mapping[str, Grid], per_voxel: float) -> float | None:
+    """`grids` are the scan's, by role. None if one that the model takes is absent, or if they do not overlap."""
+    plans, roles = model.plans, model.roles
+    if not set(roles) <= set(grids):
+        return None
+    lead = grids["pet" if "pet" in roles else roles[0]]
+    grid = _shared_part(lead, [grids[role] for role in roles])
+    if grid is None:
+        return None
     turned = AxisOrder.towards(grid, model.orientation, plans.transpose).turn(grid)
     steps = [turned.spacing_mm[0], *plans.spacing_mm][-3:]
     shape = np.clip(np.round(turned.spacing_mm / steps * turned.shape), 1, 4000).astype(int).tolist()
     passes = len(model.networks) * len(mirrors_of(model.mirror_axes if options.mirror else ()))
     passes += options.dropout_passes * (options.method == "dropout") + 2 * (options.method == "local-gradients")
     tiles = len(lay_tiles(shape, plans.patch, step=options.tile_step))
-    return tiles * passes * math.prod(plans.patch) * per_voxel + grid.size * _SECONDS_A_SCAN_VOXEL
+    return tiles * passes * math.prod(plans.patch) * per_voxel + lead.size * _SECONDS_A_SCAN_VOXEL
+
+
+def _shared_part(lead: Grid, grids: Sequence[Grid]) -> Grid | None:
+    """The network runs only where every channel has values."""
+    corners = np.array([lead.to_index(grid.corners_lps()) for grid in grids])
+    starts = corners.min(1).max(0).round().astype(int)
+    stops = corners.max(1).min(0).round().astype(int) + 1
+    return lead.cropped(tuple(map(slice, starts.tolist(), stops.tolist()))) if (starts < stops).all() else None

@@ -12,6 +12,8 @@ Colour = tuple[float, float, float]
 _STOPS = np.array([(86, 180, 233), (240, 228, 66), (213, 94, 0)]) / 255
 LEVEL_POSITIONS = {"confident": 0.0, "check": 0.5, "doubtful": 1.0}
 UNSCORED: Colour = (0.0, 158 / 255, 115 / 255)
+SELECTED: Colour = (0.25, 1.0, 0.25)
+TO_BE_REJECTED: Colour = (1.0, 0.1, 0.1)
 POSSIBLY_MISSED: Colour = (1.0, 1.0, 1.0)
 
 

@@ -68,7 +68,7 @@ def write_dicom(
     tracking = [hd.UID() for _ in rows]
     marks = "FLAGGED " * result.flagged + "PARTIAL " * summary["totals"]["partial"]
     marks += "trial model, " * bool(summary["provenance"]["model"]["notice"])
-    common: dict[str, Any] = {"instance_number": 1, "manufacturer": _MAKER, "specific_character_set": "ISO_IR 192"}
+    common: dict[str, Any] = {"instance_number": 1, "manufacturer": _MAKER}
     with warnings.catch_warnings(action="ignore"):  # highdicom's would print the patient's name
         segmentation = hd.seg.Segmentation(
             sources,
@@ -85,7 +85,7 @@ def write_dicom(
             content_label="LESIONS",
             **common,
         )
-        segmentation.save_as(folder / DICOM_SEG)
+        _save(segmentation, folder / DICOM_SEG)
         groups = [
             _group(result, n, row, uid, segmentation)
             for n, (row, uid) in enumerate(zip(rows, tracking, strict=True), 1)
@@ -107,7 +107,12 @@ def write_dicom(
             coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(_OURS, name=_MAKER)],
             **common,
         )
-        report.save_as(folder / DICOM_REPORT)
+        _save(report, folder / DICOM_REPORT)
+
+
+def _save(dataset: Any, path: Path) -> None:
+    dataset.SpecificCharacterSet = "ISO_IR 192"  # UTF-8, which holds a name from any source
+    dataset.save_as(path)
 
 
 def source_series(result: Result) -> tuple[list[Any], Grid] | None:

@@ -6,17 +6,20 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from uqseg.imaging.files import read_volume
 from uqseg.imaging.nifti import write_nifti
 from uqseg.jsonfile import read_json, understanding, write_json
 from uqseg.lesions.totals import counted
 from uqseg.report.decisions import voxels_by_id
-from uqseg.report.folder import SUMMARY, publishing
+from uqseg.report.folder import DICOM_REPORT, DICOM_SEG, SUMMARY, publishing
 from uqseg.report.html_report import write_report
 from uqseg.report.result import FORMAT_VERSION, VOLUME_NAMES, Result, Row
 from uqseg.report.seg_nrrd import write_seg_nrrd
 from uqseg.tables import write_table
 
+NO_DICOM = "There is no DICOM SEG or SR, because"
 _TABLES = {"lesions": ("table", "columns"), "possibly_missed": ("missed", "missed_columns")}
 
 
@@ -29,11 +32,10 @@ def save_result(result: Result, folder: Path) -> None:
         ]
         tables, voxels = {}, voxels_by_id(result.lesions, result.rejected)
         write_report(result, voxels, draft / "report.html")
-        if counted(result.table) and any(volume.dicom_headers for volume in result.scan.values()):
-            from uqseg.report.dicom_out import source_series, write_dicom  # slow to load
-
-            if series := source_series(result):
-                write_dicom(result, voxels, *series, draft)
+        result.summary.pop("dicom_note", None)
+        has_dicom = any(volume.dicom_headers for volume in result.scan.values())
+        if has_dicom and not result.withheld and (obstacle := _try_dicom(result, voxels, draft)):
+            result.summary["dicom_note"] = f"{NO_DICOM} {obstacle}."
         if not result.withheld:
             write_seg_nrrd(result, voxels, draft / "lesions.seg.nrrd")
             for name, attributes in _TABLES.items():
@@ -44,6 +46,25 @@ def save_result(result: Result, folder: Path) -> None:
             write.result()
         files = sorted(file.name for file in draft.iterdir())
         write_json(draft / SUMMARY, result.summary | {"files": files, "tables": tables})
+
+
+def _try_dicom(result: Result, voxels: dict[int, np.ndarray], draft: Path) -> str | None:
+    """Write the two DICOM files, or say why not. They are optional, so they never cost the others."""
+    if not counted(result.table):
+        return "there is no lesion"
+    try:
+        from uqseg.report.dicom_out import source_series, write_dicom  # slow to load
+
+        if (series := source_series(result)) is None:
+            return "the lesions do not lie on the series' own voxels: the scan was moved or resampled after loading"
+        write_dicom(result, voxels, *series, draft)
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # highdicom refuses odd headers in many ways, and its text may hold patient details
+        for name in (DICOM_SEG, DICOM_REPORT):
+            (draft / name).unlink(missing_ok=True)
+        return f"they could not be made from this series' headers ({type(error).__name__})"
+    return None
 
 
 def load_result(where: str | os.PathLike[str], *, volumes: bool = True) -> Result:

@@ -32,13 +32,16 @@ class Column:
     key: str
     title: str
     layout: str = "{}"
+    brief: bool = False  # for a narrow table, in which a score of an earlier outline gives way to "edited"
 
     def text(self, row: Mapping[str, Any]) -> str:
         if self.key == "decision" and row.get("edited") and not row["volume_ml"]:
             return "erased"
         text = "" if row.get(self.key) is None else self.layout.format(row[self.key])
         outdated = text and row.get("edited") and self.key not in _MEASURES and self.key not in ("id", "decision")
-        return f"{text} (before edit)" if outdated and text != "added" else text
+        if not outdated or text == "added":
+            return text
+        return "edited" if self.brief else f"{text} (before edit)"
 
 
 _MEASURES = {
@@ -52,12 +55,12 @@ _MEASURES = {
 }
 
 
-def lesion_columns(present: Sequence[str], measure: Mapping[str, Any]) -> list[Column]:
+def lesion_columns(present: Sequence[str], measure: Mapping[str, Any], *, brief: bool = False) -> list[Column]:
     """What a reader sees of each lesion."""
-    score = [] if measure["column"] == "combined" else [Column(measure["column"], "Score", "{:.3g}")]
+    score = [] if measure["column"] == "combined" else [Column(measure["column"], "Score", "{:.3g}", brief)]
     columns = [
         Column("id", "No."),
-        Column("level", "Trust"),
+        Column("level", "Trust", brief=brief),
         *score,
         *_MEASURES.values(),
         Column("decision", "Decision"),
@@ -72,7 +75,7 @@ def missed_columns(present: Sequence[str]) -> list[Column]:
 
 def reason_of(row: Mapping[str, Any]) -> str:
     outdated = row.get("edited") and row["combined"] is not None
-    return f"Edited since it was scored. Before that: {row['reason']}" if outdated else row["reason"]
+    return f"Edited since it was scored {row['level']}. {row['reason']}" if outdated else row["reason"]
 
 
 def legend_of(measure: Mapping[str, Any]) -> list[tuple[float, str]]:

@@ -9,6 +9,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
+from uqseg.model.adam import Adam
 from uqseg.walker.plane import Plane
 from uqseg.walker.workspace import Estimate
 
@@ -42,13 +43,11 @@ def best_plane(estimate: Estimate, spacing_mm: np.ndarray, starts: list[Plane], 
     offsets[: len(starts)] = [p.normal(spacing_mm) @ (p.point_mm(np.zeros(3), spacing_mm) - centre) for p in starts]
     cloud, width = torch.tensor((points - centre) / radius), max(estimate.reach_mm, spacing_mm.max() / 2) / radius
     normal, offset = torch.tensor(normals, requires_grad=True), torch.tensor(offsets / radius, requires_grad=True)
-    optimiser = torch.optim.Adam([normal, offset], lr=0.04)
+    optimiser = Adam([normal, offset], rate=0.04)
     with torch.enable_grad():
         for _ in range(_STEPS):
-            optimiser.zero_grad()
             gains = (-(((cloud @ functional.normalize(normal).T - offset) / width) ** 2) / 2).exp().mean(0)
-            (-gains.sum()).backward()
-            optimiser.step()
+            optimiser.descend(-gains.sum())
     for best in gains.argsort(descending=True).tolist():
         unit = functional.normalize(normal.detach())[best].numpy()
         point = centre + unit * offset[best].item() * radius

@@ -19,6 +19,7 @@ from uqseg.errors import CancelledError, InputError, UQSegError, explain
 from uqseg.progress import Progress, silent
 from uqseg.worker.exchange import EVENTS, REQUEST, decode, encode
 
+NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # Windows would open a console for each process
 _POLL_S = 0.02
 _PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 # The worker takes this very copy of uqseg, and nothing else from the folder that it lies in.
@@ -75,7 +76,7 @@ class Worker:
                     stdout=log,
                     stderr=log,
                     env=environment,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                    creationflags=NO_WINDOW,
                 )
         except OSError as error:
             raise InputError(

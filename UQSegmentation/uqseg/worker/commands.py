@@ -39,7 +39,7 @@ class Commands:
             ],
         }
 
-    def estimate(self, *, model: str, grid: Grid | None, progress: Progress, **options: Any) -> dict[str, Any]:
+    def estimate(self, *, model: str, grids: dict[str, Grid], progress: Progress, **options: Any) -> dict[str, Any]:
         from uqseg.model.device import on_device
         from uqseg.pipeline.estimate import estimate_seconds, seconds_a_voxel
         from uqseg.pipeline.segment import Segmenter
@@ -47,7 +47,7 @@ class Commands:
         run = Segmenter(self._model(model, progress, options.get("folds")), uqseg.Options(**options))
         if (device := str(run.device.device)) not in self._speeds:
             self._speeds[device] = on_device(run.model, run.device, lambda: seconds_a_voxel(run.model))[0]
-        seconds = grid and estimate_seconds(run.model, run.options, grid, self._speeds[device])
+        seconds = estimate_seconds(run.model, run.options, grids, self._speeds[device])
         return {"device": run.device.reason, "seconds": seconds}
 
     def segment(self, *, model: str, progress: Progress, **arguments: Any) -> uqseg.Result:
@@ -76,18 +76,27 @@ class Commands:
 
     def export(
         self, *, result: uqseg.Result, folder: str, dicom: dict[str, list[str] | None], progress: Progress
-    ) -> None:
+    ) -> str | None:
+        """`dicom` has the files of each scan that came from DICOM. Returns why there is no SEG, if one was due."""
         from uqseg.cohort.stored import save_review
         from uqseg.imaging.dicom.series import choose_series
-        from uqseg.report.folder import check_writable
+        from uqseg.report.files import NO_DICOM
+        from uqseg.report.folder import DICOM_SEG, check_writable
 
         progress("Saving", 0)
         check_writable(Path(folder))
+        unreadable = False
         for role, files in dicom.items():
-            if files and role in result.scan and all(Path(file).is_file() for file in files):
-                headers = tuple(choose_series(uqseg.Dicom(files), role))
-                result.scan[role] = replace(result.scan[role], dicom_headers=headers)
+            if files is not None:
+                try:
+                    headers = tuple(choose_series(uqseg.Dicom(files), role))
+                    result.scan[role] = replace(result.scan[role], dicom_headers=headers)
+                except (OSError, KeyError, uqseg.InputError):
+                    unreadable = True
         save_review(result, Path(folder))
+        if unreadable and not (Path(folder) / DICOM_SEG).exists():
+            return f"{NO_DICOM} the scan or its DICOM files are no longer at hand."
+        return result.summary.get("dicom_note")
 
     def walk(self, *, start: dict[str, Any] | None, progress: Progress, **state: Any) -> dict[str, Any]:
         """`start` begins a new session; without it, the last one goes on."""

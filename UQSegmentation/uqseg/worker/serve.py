@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import shutil
 import sys
@@ -14,8 +15,10 @@ from typing import Any
 from uqseg.errors import CancelledError, InputError, explain
 from uqseg.worker.commands import Commands
 from uqseg.worker.exchange import EVENTS, REQUEST, decode, encode
+from uqseg.worker.requirements import check_versions
 
 _REPORT_EVERY_S = 0.1
+_check_versions_once = functools.cache(check_versions)  # a failure is not cached, so each job reports it
 
 
 def serve() -> None:
@@ -34,6 +37,7 @@ class _Job:
             request = decode((self.folder / REQUEST).read_bytes(), self.folder)
             for file in self.folder.glob("*.npy"):  # leaves room for the answer on a small disk
                 file.unlink()
+            _check_versions_once()
             answer = getattr(commands, request["command"])(progress=self.progress, **request["arguments"])
             self.send(event="done", answer=answer)
         except Exception as error:  # whatever went wrong, the next job must still run

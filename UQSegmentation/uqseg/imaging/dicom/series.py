@@ -13,12 +13,11 @@ from pydicom.misc import is_dicom
 
 from uqseg.errors import InputError
 from uqseg.imaging.dicom.source import Dicom
-from uqseg.imaging.grid import Grid
+from uqseg.imaging.grid import POSITION_TOLERANCE, Grid
 from uqseg.imaging.volume import check_header
 
 MODALITIES = {"ct": "CT", "pet": "PT"}
 _SLICES = (pydicom.uid.CTImageStorage, pydicom.uid.PositronEmissionTomographyImageStorage)
-_POSITION_TOLERANCE = 0.1  # of a slice step
 
 
 def choose_series(source: Dicom, role: str) -> list[FileDataset]:
@@ -68,7 +67,7 @@ def _even_step(positions: np.ndarray, normal: np.ndarray) -> np.ndarray:
         raise InputError("The series has several images at one position, as a time series has; export one frame.")
     step = (positions[-1] - positions[0]) / (len(positions) - 1)
     expected = positions[0] + np.arange(len(positions))[:, None] * step
-    if np.abs(positions - expected).max() > _POSITION_TOLERANCE * np.median(gaps):
+    if np.abs(positions - expected).max() > POSITION_TOLERANCE * np.median(gaps):
         odd = int(np.abs(gaps - np.median(gaps)).argmax())
         raise InputError(
             f"Slices are missing or uneven: there is a gap of {gaps[odd]:.3g} mm after slice {odd + 1} (at "

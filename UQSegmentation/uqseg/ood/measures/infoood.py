@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from uqseg.model.adam import Adam
 from uqseg.model.passes import as_input
 from uqseg.model.stages import decode, encode, to_logits
 from uqseg.ood.bottleneck import central_patches, describe_bottleneck, pooled
@@ -48,7 +49,7 @@ def _optimise(viewer: Viewer, state: Arrays, patch: torch.Tensor, beta: float) -
     mean, deviation = (features.new_tensor(state[key]).view(features.shape) for key in ("mean", "deviation"))
     squared_distance = ((features - mean) / deviation).square()
     alpha = torch.full_like(features, _FIRST_ALPHA, requires_grad=True)
-    optimiser, generator, history = torch.optim.Adam([alpha], lr=_RATE), torch.Generator().manual_seed(_SEED), []
+    optimiser, generator, history = Adam([alpha], rate=_RATE), torch.Generator().manual_seed(_SEED), []
     for step in range(STEPS + 1):
         with torch.set_grad_enabled(step < STEPS):
             noise = mean + deviation * torch.randn(features.shape, generator=generator).to(features)
@@ -58,9 +59,7 @@ def _optimise(viewer: Viewer, state: Arrays, patch: torch.Tensor, beta: float) -
             loss = model_loss(logits, target) + beta * divergence.mean()
         history.append(loss.item())
         if step < STEPS:
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
+            optimiser.descend(loss)
     return history
 
 

@@ -1,0 +1,147 @@
+"""Scans from the DICOM module, through to a SEG."""
+
+import csv
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+import highdicom
+import numpy as np
+import pytest
+import slicer
+
+import toys
+import uqseg
+from dicom_toys import PATIENT, write_series
+from driver import view
+from shared_data import DATA, needs_shared
+from steps import asked_view, column, confirm, export, outside, run, use_model
+from uqseg.imaging.resample import resample
+
+
+def toy_study(folder, change=lambda header: None):
+    for number, (volume, modality) in enumerate(zip(toys.toy_scan(), ("CT", "PT"), strict=True), 1):
+        write_series(folder, volume, modality, number=number, change=change)
+    return folder
+
+
+def assert_same_numbers(review, folder):
+    stored = uqseg.load_result(folder)
+    assert len(review.result.table) == len(stored.table) > 0
+    for ours, theirs in zip(review.result.table, stored.table, strict=True):
+        for name, value in theirs.items():
+            assert ours[name] == (pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float) else value), name
+    for name in ("lesion_count", "volume_ml", "tlg", "suv_max", "suv_mean", "dmax_mm"):
+        assert review.totals[name] == pytest.approx(stored.summary["totals"][name], rel=1e-5)
+
+
+def assert_the_seg_loads_back(review, folder):
+    """dcmqi is the reader behind Slicer's own import of a SEG, and comes with Slicer."""
+    import dcmqi
+
+    reader = next(Path(dcmqi.__file__).parent.rglob("segimage2itkimage*"))
+    read = folder.with_name("read back")
+    read.mkdir()
+    seg = read / "seg.dcm"
+    seg.write_bytes((folder / "lesions.seg.dcm").read_bytes())
+    subprocess.run([reader, "--inputDICOM", seg, "--outputDirectory", read], check=True, capture_output=True)
+    kept = [row for row in review.result.table if row["decision"] != "rejected"]
+    assert len(list(read.glob("*.nrrd"))) == len(kept)
+    for number, row in enumerate(kept, 1):
+        loaded = resample(uqseg.read_volume(read / f"{number}.nrrd"), review.grid, order=0, fill=0)
+        assert np.array_equal(np.argwhere(loaded), review.voxels_of(row["id"]))
+
+
+def reopen_and_export(desktop, folder, decisions, volume_ml):
+    desktop.load_scene(Path(folder, "scene.mrb"))
+    panel = desktop.select("UQSegmentation")
+    desktop.settle()
+    review = panel.reviews.review
+    assert column(panel.ui.lesionTable, "Decision") == decisions
+    assert review.totals["volume_ml"] == pytest.approx(volume_ml)
+    export(desktop, panel, Path(folder, "Prüfung"))
+    assert "no DICOM" not in panel.ui.statusLabel.text
+    assert_the_seg_loads_back(review, Path(folder, "Prüfung"))
+    rows = csv.DictReader(Path(folder, "Prüfung", "lesions.csv").read_text("utf-8").splitlines())
+    assert sum(float(row["volume_ml"]) for row in rows if row["decision"] != "rejected") == pytest.approx(
+        volume_ml, rel=1e-4
+    )
+
+
+@needs_shared
+def test_a_real_study_from_the_dicom_module_to_a_seg_after_a_restart(desktop, tmp_path):
+    ct, pet = tmp_path / "study" / "ct_crop_dicom", tmp_path / "study" / "pet_bqml_and_rtstruct"
+    for folder in (ct, pet):
+        zipfile.ZipFile(DATA / "pet_dicom" / f"{folder.name}.zip").extractall(folder)
+    words = ["segment", "--model", "starter", "--ct", ct, "--pet", pet, "--out", tmp_path / "command"]
+    outside(f"from uqseg.cli.main import main; raise SystemExit(main({list(map(str, words))}))")
+    loaded = desktop.load_dicom(tmp_path / "study")
+    assert any(node.GetParentTransformNode() for node in loaded), "Slicer no longer adds a transform for this study"
+    panel = desktop.select("UQSegmentation")
+    desktop.wait_until(lambda: "A run should take" in panel.ui.deviceLabel.text)
+    review = run(desktop, panel)
+    assert_same_numbers(review, tmp_path / "command")
+
+    for key in "XA":
+        desktop.press(key)
+    largest = max(review.lesions, key=lambda row: row["volume_ml"])
+    before_ml = largest["volume_ml"]
+    desktop.click_row(panel.ui.lesionTable, review.lesions.index(largest))
+    desktop.click(panel.ui.correctButton)
+    correcting = desktop.widget("UQActiveLearning").panel
+    desktop.settle()
+    desktop.press("3")
+    name = asked_view(correcting)
+    to_ras = slicer.util.arrayFromVTKMatrix(view(name).GetSliceToRAS())
+    desktop.drag(name, to_ras[:3, 3], to_ras[:3, 3] + 40 * to_ras[:3, 0])
+    for _ in range(2):
+        confirm(desktop)
+    assert correcting.correction.slices == 2
+    desktop.click(correcting.ui.applyButton)
+    assert largest["edited"]
+    assert largest["volume_ml"] != before_ml
+
+    desktop.save_scene(tmp_path / "scene.mrb")
+    decisions = column(panel.ui.lesionTable, "Decision")
+    assert decisions[:2] == ["rejected", "accepted"]
+    desktop.after_restart(reopen_and_export, tmp_path, decisions, review.totals["volume_ml"])
+
+
+def test_a_dicom_pet_is_converted_once_and_its_patients_name_survives(desktop, model, tmp_path):
+    desktop.load_dicom(toy_study(tmp_path / "study"))
+    panel = desktop.select("UQSegmentation")
+    use_model(desktop, panel, model)
+    first = run(desktop, panel)
+    assert first.totals["suv_max"] == pytest.approx(toys.toy_scan()[1].array.max(), rel=1e-3)
+    assert run(desktop, panel).node.GetNodeReference("pet") is first.node.GetNodeReference("pet")
+    export(desktop, panel, tmp_path / "export")
+    assert highdicom.seg.segread(tmp_path / "export" / "lesions.seg.dcm").PatientName == PATIENT["PatientName"]
+
+
+def test_series_of_different_studies_are_not_paired(desktop, tmp_path):
+    def other_study(header):
+        if header.Modality == "CT":
+            header.StudyInstanceUID = "2.25.1"
+
+    desktop.load_dicom(toy_study(tmp_path / "study", other_study))
+    ui = desktop.select("UQSegmentation").ui
+    assert ui.petSelector.currentNode() is not None
+    assert ui.ctSelector.currentNode() is None
+
+
+@pytest.mark.parametrize(("mishap", "words"), [("moved", "moved or resampled"), ("lost", "no longer at hand")])
+def test_an_export_without_a_seg_says_so_and_has_the_rest(desktop, model, turned, tmp_path, mishap, words):
+    for node in desktop.load_dicom(toy_study(tmp_path / "study")):
+        node.SetAndObserveTransformNodeID(turned.GetID() if mishap == "moved" else None)
+    panel = desktop.select("UQSegmentation")
+    use_model(desktop, panel, model)
+    run(desktop, panel)
+    if mishap == "lost":
+        (tmp_path / "study").rename(tmp_path / "elsewhere")
+    export(desktop, panel, tmp_path / "export")
+    assert words in panel.ui.statusLabel.text
+    assert desktop.is_in_view(panel.ui.statusLabel)
+    files = json.loads((tmp_path / "export" / "result.json").read_text())["files"]
+    assert "lesions.csv" in files
+    assert "lesions.seg.dcm" not in files

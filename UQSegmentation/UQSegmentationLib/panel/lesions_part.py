@@ -1,0 +1,175 @@
+"""Going through the lesions and the possibly missed regions. Only what is on screen can be decided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+
+from uqseg.report.colours import SELECTED, lesion_colour
+from uqseg.report.result import Row
+from uqseg.report.wording import lesion_columns, missed_columns, reason_of
+from UQSegmentationLib.panel.lesion_table import LesionTable
+from UQSegmentationLib.panel.runner import Runner
+from UQSegmentationLib.panel.widgets import on
+from UQSegmentationLib.scene import spotlight
+from UQSegmentationLib.scene.logic import SegmentationLogic
+from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.segment_editor import open_editor_on
+
+
+class LesionsPart:
+    """The selection is the chosen row of the page on show. `on_change` is called after each decision."""
+
+    def __init__(self, ui: Any, logic: SegmentationLogic, runner: Runner, on_change: Callable[[], None]) -> None:
+        self._ui, self._logic, self._runner, self._on_change = ui, logic, runner, on_change
+        self._review: Review | None = None
+        self._entered = self._editor_is_due = False
+        self._spotlight = spotlight.Spotlight("Selected lesion", SELECTED)
+        self._lesions = LesionTable(ui.lesionTable, self.go_to_selection)
+        self._missed = LesionTable(ui.missedTable, self.go_to_selection)
+        buttons = {
+            ui.acceptButton: lambda: self._decide(Review.accept),
+            ui.rejectButton: lambda: self._decide(Review.reject),
+            ui.addMissedButton: lambda: self._decide(Review.add_missed),
+            ui.nextButton: self._next,
+            ui.nextMissedButton: self._next,
+            ui.undoButton: self._undo,
+            ui.undoMissedButton: self._undo,
+            ui.correctButton: self._correct,
+        }
+        for button, action in buttons.items():
+            on(button, "clicked()", action)
+        if slicer.util.mainWindow() is not None:
+            on(slicer.util.moduleSelector(), "moduleSelected(QString)", self._module_selected)
+
+    def take(self, review: Review | None) -> None:
+        self._review = review
+        self._spotlight.clear()
+        for table in (self._lesions, self._missed):
+            table.show((), ())
+
+    def enter(self) -> None:
+        self._entered = True
+
+    def exit(self) -> None:
+        self._entered = False
+        self._spotlight.clear()
+        self._point_editor()
+        self._editor_is_due = True
+
+    def _module_selected(self, name: str) -> None:
+        """As it takes up a segmentation, the Segment Editor goes to its first segment."""
+        if name == "SegmentEditor" and self._editor_is_due:
+            self._editor_is_due = False
+            self._point_editor()
+
+    def _point_editor(self) -> None:
+        review, row = self._review, self._lesions.chosen
+        if review is not None and row is not None and review.segmentation is not None:
+            ours = [other.segmentation for other in self._logic.reviews()]
+            open_editor_on(review.segmentation, review.segment_id(row["id"]), next(iter(review.scans), None), ours)
+
+    def refresh(self) -> None:
+        ui, review = self._ui, self._present
+        ui.correctButton.setVisible(review.segmentation is not None)
+        if review.segmentation is None:
+            self.take(review)
+            return
+        result, measure = review.result, review.measure
+        regions = [row for row in result.missed if not row.get("decision")]
+        self._lesions.show(
+            lesion_columns(result.columns, measure, brief=True), review.lesions, lambda row: lesion_colour(row, measure)
+        )
+        self._missed.show(missed_columns(result.missed_columns), regions)
+        for table in (self._lesions, self._missed):
+            if table.chosen is None and table.rows:
+                table.choose((_following(table) or table.rows[0])["id"])
+        for button in (ui.undoButton, ui.undoMissedButton):
+            button.setEnabled(review.can_undo)
+        self._show_selection()
+
+    def go_to_selection(self) -> None:
+        if self._review is None or self._review.segmentation is None:
+            return
+        if row := self._table.chosen:
+            spotlight.go_to(self._review, row, self._voxels(row))
+        self._show_selection()
+
+    @property
+    def _present(self) -> Review:
+        assert self._review is not None  # the pages are disabled without one
+        return self._review
+
+    @property
+    def _table(self) -> LesionTable:
+        return self._missed if self._ui.tabs.currentWidget() == self._ui.missedPage else self._lesions
+
+    def _voxels(self, row: Row) -> Any:
+        review = self._present
+        return review.missed_voxels(row["id"]) if self._table is self._missed else review.voxels_of(row["id"])
+
+    def _show_selection(self) -> None:
+        ui, lesion, selected = self._ui, self._lesions.chosen, self._table.chosen
+        for button in (ui.acceptButton, ui.rejectButton, ui.correctButton):
+            button.setEnabled(lesion is not None and bool(lesion["volume_ml"]))
+        ui.addMissedButton.setEnabled(self._missed.chosen is not None)
+        ui.reasonLabel.setText(
+            f"Lesion {lesion['id']}: {reason_of(lesion)}" if lesion else "The model found no lesion."
+        )
+        if selected and self._entered:
+            self._spotlight.mark(self._present, self._voxels(selected))
+        else:
+            self._spotlight.clear()
+
+    def _decide(self, decision: Callable[[Review, int], Any]) -> None:
+        review, table = self._present, self._table
+        if (row := table.chosen) is None or not len(voxels := self._voxels(row)):
+            return
+        if not spotlight.is_on_screen(review, voxels):
+            self.go_to_selection()
+            if not spotlight.showing_views(review):
+                self._logic.show(review)
+            self._runner.say("It was out of view, so nothing was decided. Look at it now.")
+            return
+        following = _following(table)
+        decision(review, row["id"])
+        self._select(table, following)
+        if not self._runner.busy:
+            self._runner.say("")
+
+    def _next(self) -> None:
+        self._table.choose((_following(self._table) or self._table.chosen or {}).get("id"))
+        self.go_to_selection()
+
+    def _undo(self) -> None:
+        """And show what it changed."""
+        result = self._present.result
+        before = [{row["id"]: row.get("decision") for row in rows} for rows in (result.table, result.missed)]
+        self._present.undo()
+        lesions, regions = (
+            [row for row in rows if row.get("decision") != decisions.get(row["id"])]
+            for rows, decisions in zip((result.table, result.missed), before, strict=True)
+        )
+        self._on_change()
+        self._ui.tabs.setCurrentWidget(self._ui.missedPage if regions else self._ui.lesionsPage)
+        self._select(self._table, next(iter(regions or lesions), None))
+
+    def _select(self, table: LesionTable, row: Row | None) -> None:
+        if row is not None:
+            table.choose(row["id"])
+            self.go_to_selection()
+        self._on_change()
+
+    def _correct(self) -> None:
+        if row := self._lesions.chosen:
+            slicer.util.selectModule("UQActiveLearning")
+            slicer.util.getModuleWidget("UQActiveLearning").correctLesion(self._present, row["id"])
+
+
+def _following(table: LesionTable) -> Row | None:
+    """The next undecided row down the table, as it is sorted, other than the chosen one."""
+    rows, chosen = table.rows, table.chosen
+    others = rows if chosen is None else rows[rows.index(chosen) + 1 :] + rows[: rows.index(chosen)]
+    return next((row for row in others if not row.get("decision") and row["volume_ml"]), None)

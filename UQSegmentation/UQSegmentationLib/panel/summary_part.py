@@ -1,0 +1,121 @@
+"""The scan check and the totals in full, the colours, and rejecting many lesions at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import slicer
+
+from uqseg.report.colours import TO_BE_REJECTED, colour_at, hex_colour
+from uqseg.report.wording import CHECK_TITLES, legend_of, total_lines
+from UQSegmentationLib.panel.widgets import as_text, fill_combo, on, quietly, say
+from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.spotlight import Spotlight
+
+_SLIDER_OFF = 101
+
+
+def check_text(review: Review) -> str:
+    check = review.result.summary["ood"]
+    reason = "No good scans have been learnt for this model." if check["status"] == "not-checked" else check["reason"]
+    return f"{CHECK_TITLES[check['status']]}. {reason}"
+
+
+def notes_of(review: Review) -> list[str]:
+    notes, totals = list(review.result.summary["notes"]), review.totals
+    if totals and totals["lesions_dropped"]:
+        notes.append(f"{totals['lesions_dropped']} lesions were dropped for their size.")
+    return notes
+
+
+class SummaryPart:
+    """`on_change` is called when the review's rows or colours have changed."""
+
+    def __init__(self, ui: Any, on_change: Callable[[], None]) -> None:
+        self._ui, self._on_change = ui, on_change
+        self._review: Review | None = None
+        self._rings = Spotlight("To be rejected", TO_BE_REJECTED)
+        on(ui.measureCombo, "activated(int)", lambda _: self._recolour())
+        on(ui.thresholdSlider, "valueChanged(int)", lambda _: self._preview())
+        on(ui.rejectBeyondButton, "clicked()", self._reject_beyond)
+        on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, "uncertainty"))
+        on(ui.strangenessCheck, "clicked()", lambda: self._overlay(ui.strangenessCheck, "strangeness"))
+
+    def take(self, review: Review | None) -> None:
+        self.end_preview()
+        self._review = review
+        self._ui.overlayCheck.setChecked(False)
+        self._ui.strangenessCheck.setChecked(review is not None and review.result.withheld)
+
+    def end_preview(self) -> None:
+        """It must not outlast the page that explains it."""
+        with quietly(self._ui.thresholdSlider) as slider:
+            slider.setValue(_SLIDER_OFF)
+        self._preview()
+
+    def refresh(self) -> None:
+        ui, review = self._ui, self._present
+        summary, totals = review.result.summary, review.totals
+        ui.checkLabel.setText(check_text(review))
+        ui.commissionButton.setVisible(summary["ood"]["status"] == "not-checked")
+        say(ui.notesLabel, "\n".join(notes_of(review)))
+        ui.noticeLabel.setText(summary["notice"])
+        ui.figuresBox.setVisible(review.segmentation is not None)
+        if totals is None or review.segmentation is None:
+            return
+        lines = (
+            f"<td>{title}&nbsp;</td><td align=right><b>{value}</b></td><td>{span and f'&nbsp; likely {span}'}</td>"
+            for title, value, span in total_lines(totals)
+        )
+        ui.totalsLabel.setText(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
+        ui.totalsLabel.setToolTip(
+            f"The ranges are {totals['interval_level']:.0%} intervals, from the segmentation alone."
+        )
+        titles = {name: f"Colour by: {entry['title']}" for name, entry in summary["measures"].items()}
+        fill_combo(ui.measureCombo, titles, review.method)
+        ui.overlayCheck.setVisible(review.uncertainty is not None)
+        swatches = (
+            f'<span style="color: {hex_colour(colour_at(at))}">■</span> {words}'
+            for at, words in legend_of(review.measure)
+        )
+        ui.legendLabel.setText(" &nbsp; ".join(swatches) + " &nbsp; <i>(the model's doubt, not malignancy)</i>")
+        self._preview()
+
+    @property
+    def _present(self) -> Review:
+        assert self._review is not None  # the page is disabled without one
+        return self._review
+
+    def _beyond(self) -> list[int]:
+        value = self._ui.thresholdSlider.value
+        return [] if value == _SLIDER_OFF else self._present.beyond(value / 100)
+
+    def _volume_ml(self, numbers: list[int]) -> float:
+        return sum(row["volume_ml"] for row in self._present.result.table if row["id"] in numbers) if numbers else 0
+
+    def _preview(self) -> None:
+        numbers = self._beyond()
+        if numbers:
+            self._rings.mark(self._present, *map(self._present.voxels_of, numbers))
+        else:
+            self._rings.clear()
+        self._ui.rejectBeyondButton.setText(f"Reject {len(numbers)} ({self._volume_ml(numbers):.1f} ml)…")
+        self._ui.rejectBeyondButton.setEnabled(bool(numbers))
+
+    def _reject_beyond(self) -> None:
+        numbers = self._beyond()
+        question = f"Reject these lesions, {self._volume_ml(numbers):.1f} ml in all, without looking at each?"
+        if slicer.util.confirmOkCancelDisplay(as_text(f"{question}\n\n{', '.join(map(str, numbers))}")):
+            self.end_preview()
+            self._present.reject(*numbers)
+            self._on_change()
+
+    def _recolour(self) -> None:
+        self._present.colour_by(self._ui.measureCombo.currentData)
+        self._on_change()
+
+    def _overlay(self, clicked: Any, role: str) -> None:
+        for check in (self._ui.overlayCheck, self._ui.strangenessCheck):
+            check.setChecked(check is clicked and clicked.checked)
+        self._present.show(role if clicked.checked else None)
