@@ -11,7 +11,7 @@ set(EXTENSION_CONTRIBUTORS "The UQSegmentation contributors")
 set(EXTENSION_DESCRIPTION "Shows where not to trust an nnU-Net's lesions, and gets them fixed with the least drawing. Research software, not a medical device.")
 set(EXTENSION_ICONURL "${UQSegmentation_URL}/raw/main/Resources/UQSegmentation.png")
 set(EXTENSION_SCREENSHOTURLS "${UQSegmentation_URL}/raw/main/Resources/Screenshots/review.png")
-set(EXTENSION_DEPENDS PyTorch)
+set(EXTENSION_DEPENDS NA)
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})

@@ -5,6 +5,7 @@ python scripts/run.py test [PYTEST...]  the tests
 python scripts/run.py lint              ruff and mypy
 python scripts/run.py versions [SET...] the tests that meet other packages, with those of "slicer" and the "lowest"
 python scripts/run.py desktop [PYTEST...]  the panels in the desktop Slicer that UQSEG_SLICER names
+python scripts/run.py desktop timings      how long they take there; `pictures` remakes the manual's
 """
 
 import ctypes.util

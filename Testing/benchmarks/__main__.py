@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shared_data import ROOT
 
-PARTS = ("start", "segment", "network", "scale", "gradients", "solver", "panel", "batch")
+PARTS = ("start", "segment", "network", "scale", "gradients", "solver", "batch")
 ON_REQUEST = ("agreement", "phantoms", "slices", "gpu")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

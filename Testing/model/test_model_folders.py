@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import toys
@@ -159,6 +159,7 @@ def test_a_download_is_installed_only_whole_and_only_after_its_terms(own_home, c
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.sampled_from(["plans.json", "dataset.json", "uqseg.json"]), st.integers(0, 10**6))
+@example("plans.json", 5316)  # a stride below 1
 def test_a_mangled_file_either_runs_or_is_refused(tmp_path_factory, model, name, seed):
     folder = shutil.copytree(model, tmp_path_factory.mktemp("mangled") / "model")
     (folder / "uqseg.json").write_text(

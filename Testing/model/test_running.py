@@ -9,6 +9,7 @@ import torch
 import toys
 import uqseg
 from uqseg.model import device, tiles
+from uqseg.model.adam import Adam
 from uqseg.model.schedule import Schedule
 
 
@@ -81,3 +82,14 @@ def test_when_gpu_memory_runs_out_the_cpu_takes_over_and_says_so(model, monkeypa
     answer, choice = device.on_device(loaded, device.DeviceChoice(torch.device("cuda"), ""), work)
     assert (answer, moves, choice.fell_back) == ("done", ["cuda", "cpu"], True)
     assert "ran out of memory" in choice.reason
+
+
+def test_our_adam_is_torchs():
+    ours, theirs = (torch.linspace(-2, 3, 7, dtype=torch.float64).requires_grad_() for _ in range(2))
+    own, oracle = Adam([ours], rate=0.1), torch.optim.Adam([theirs], lr=0.1)
+    for _ in range(30):
+        own.descend((ours**2 + ours.sin()).sum())
+        oracle.zero_grad()
+        (theirs**2 + theirs.sin()).sum().backward()
+        oracle.step()
+    assert torch.allclose(ours, theirs, atol=1e-12)

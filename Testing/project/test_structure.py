@@ -9,8 +9,10 @@ import sys
 import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from shared_data import ROOT
+from uqseg.worker.requirements import requirements
 
 CORE = ROOT / "UQSegmentation" / "uqseg"
 # A folder may import those before it. Loose modules, such as `errors`, serve all.
@@ -96,25 +98,29 @@ def test_the_cmake_lists_match_the_files(module):
 
 def test_dependencies_agree_wherever_they_are_listed():
     project = set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    panel = {
-        line
-        for line in (CORE.parent / "Resources" / "UQSegmentationRequirements.txt").read_text().splitlines()
-        if line[0] != "#"
-    }
-    assert panel <= project
-    assert {re.match(r"\w+", line)[0] for line in project - panel} == {
-        "numpy",
-        "scipy",
-        "SimpleITK",
-        "pydicom",
-        "pillow",
-        "tqdm",
-    }
+    assert set(requirements()) == set(map(Requirement, project))
     entry = json.loads((ROOT / "Resources" / "UQSegmentation.json").read_text())
-    assert (
-        entry["build_dependencies"]
-        == re.search(r"EXTENSION_DEPENDS (.*)\)", (ROOT / "CMakeLists.txt").read_text())[1].split()
+    assert entry["build_dependencies"] == []
+    assert "EXTENSION_DEPENDS NA)" in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_what_an_old_slicer_reads_before_it_is_refused_is_python_3_9():
+    files = [*ROOT.glob("UQ*/UQ*.py"), *ROOT.glob("UQ*/UQ*Lib/old_slicer.py"), CORE / "__init__.py", CORE / "errors.py"]
+    for file in files:
+        tree = ast.parse(text := file.read_text("utf-8"), feature_version=(3, 9))
+        has_unions = any(isinstance(node, ast.BitOr) for node in ast.walk(tree))
+        assert not has_unions or "from __future__ import annotations" in text, file
+
+
+def test_oblique_questions_do_not_load_torchs_compiler():
+    """It imports triton, which crashes Slicer."""
+    code = (
+        "import numpy as np, uqseg; ball = np.linalg.norm(np.indices((20, 20, 20)) - 10, axis=0) < 6\n"
+        "session = uqseg.ActiveSession(ball * 9.0); session.add_slice(0, 10, ball[10]); session.next_plane()\n"
+        "assert 'torch._dynamo' not in sys.modules"
     )
+    assert "torch" in loaded_by(code)
+    assert not [file.name for file in CORE.rglob("*.py") if "torch.optim." in file.read_text("utf-8")]
 
 
 def test_the_starter_model_is_small():

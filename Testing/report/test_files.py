@@ -175,3 +175,14 @@ def test_a_raw_study_goes_to_a_report_and_a_seg_in_one_command(segment, tmp_path
     )
     assert lesions[truth].mean() > 0.5
     assert_dicom_agrees(ran, tmp_path)
+
+
+def test_a_seg_that_cannot_be_made_costs_nothing_else_and_is_explained(segment, scan, tmp_path):
+    for number, (role, modality) in enumerate((("ct", "CT"), ("pet", "PT")), 1):
+        write_series(
+            tmp_path / "study", scan[role], modality, number=number, change=lambda h: h.pop("StudyInstanceUID")
+        )
+    ran = segment(ct=tmp_path / "study", pet=tmp_path / "study")
+    assert (ran.status, len(ran.rows)) == (0, 3)
+    assert "There is no DICOM SEG" in ran.out
+    assert not list(ran.folder.glob("*.dcm"))

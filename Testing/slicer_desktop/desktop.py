@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+import subprocess
 import sys
 import tempfile
 import time
@@ -84,7 +85,7 @@ class Desktop(Driver):
         return self.widget(name).panel
 
     def click(self, widget, point=None):
-        self.pump()
+        self._let_events_arrive()
         self._check_usable(widget)
         area = widget.parent()
         while area is not None:
@@ -208,12 +209,19 @@ class Desktop(Driver):
     def after_restart(self, function, *arguments):
         """Call `function(desktop, *arguments)` in a second Slicer. The arguments arrive as JSON."""
         call = [__name__, "go_on", inspect.getfile(function), function.__name__, *arguments]
-        problems = run_slicer(call, dict(slicer.util.startupEnvironment()))
+        # What it prints would land in this Slicer's log; its own log is read.
+        problems = run_slicer(
+            call, slicer.util.startupEnvironment(), stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+        )
         self._activate()
         assert not problems, "\n".join(problems)
 
     def pump(self):
         slicer.app.processEvents()
+
+    def rest(self, seconds):
+        deadline = time.monotonic() + seconds
+        self.wait_until(lambda: time.monotonic() > deadline)
 
     def close(self):
         """Leave new panels and no settings for the next scenario, and fail on what Slicer has logged since the last."""

@@ -23,11 +23,11 @@ def errors_in(log):
     """Whole entries, since a traceback has many lines."""
     entries = re.split(r"^(?=\[[A-Z]+\]\[)", log, flags=re.M)
     errors = [entry.strip() for entry in entries if entry.startswith(("[ERROR]", "[CRITICAL]", "[FATAL]"))]
-    # The DICOM module's thumbnails make DCMTK print this warning, and Slicer logs all that is printed there as critical.
+    # The DICOM module's thumbnails make DCMTK print this warning, and Slicer logs all of stderr as critical.
     return [entry for entry in errors if "- W: processing PET image" not in entry]
 
 
-def run_slicer(call, environment, prefix=()):
+def run_slicer(call, environment, prefix=(), **streams):
     """`call` is a module, a function in it and its arguments. Returns what went wrong, if anything."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
@@ -35,7 +35,8 @@ def run_slicer(call, environment, prefix=()):
         options = ["--no-splash", "--disable-settings", "--ignore-slicerrc", "--additional-module-paths", *modules]
         script = ["--python-script", Path(__file__).with_name("inside.py")]
         task = {"UQSEG_DESKTOP_CALL": json.dumps(call, default=str), "UQSEG_DESKTOP_REPORT": str(report)}
-        status = subprocess.call([*prefix, environment["UQSEG_SLICER"], *options, *script], env=environment | task)
+        command = [*prefix, environment["UQSEG_SLICER"], *options, *script]
+        status = subprocess.call(command, env=environment | task, **streams)
         if not report.exists():
             return [f"Slicer ended with status {status} before it was done."]
         ending = json.loads(report.read_text())
@@ -61,6 +62,8 @@ def main(arguments):
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {"UQSEG_HOME": home, "UQSEG_OUTSIDE_PYTHON": sys.executable}
         call = ["slicer_desktop.desktop", "run_pytest", *arguments]
+        if arguments[:1] in (["timings"], ["pictures"]):
+            call = ["slicer_desktop.desktop", "go_on", Path(__file__).with_name(f"{arguments[0]}.py"), "main"]
         problems = run_slicer(call, environment, SCREEN if sys.platform == "linux" else ())
     print(*problems or ["Slicer's log has no error, and no worker is left."], sep="\n")
     sys.exit(bool(problems))

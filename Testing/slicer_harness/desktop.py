@@ -59,6 +59,9 @@ class qSlicerAbstractModuleWidget(QtWidgets.QWidget):
 class qSlicerApplication(QtCore.QObject):
     startupCompleted = QtCore.Signal()
 
+    def layoutManager(self):
+        return None
+
     def majorVersion(self):
         return 5
 

@@ -69,6 +69,8 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
         self.logic, self.node, self.effect = slicer.vtkSlicerSegmentEditorLogic(), None, None
         self.logic.SetSegmentationHistory(slicer.vtkSegmentationHistory())
         self.parameters = {"BrushRelativeDiameter": 3.0}
+        for name, action in (("UndoButton", self.undo), ("RedoButton", self.redo)):
+            QtWidgets.QToolButton(self, objectName=name).clicked.connect(action)
 
     def setMRMLSegmentEditorNode(self, node):
         self.node = node

@@ -14,12 +14,14 @@ import vtk
 
 import toys
 import uqseg
+from dicom_toys import write_series
 from driver import paint, view_centre
 from shared_data import DATA, ROOT, needs_shared
+from slicer_harness import dicom
 from uqseg.imaging.resample import resample
 from uqseg.report.segments import TERMINOLOGY
 from UQSegmentationLib.scene import pet as pet_units
-from UQSegmentationLib.scene.frame import WORLD, is_suv
+from UQSegmentationLib.scene.frame import WORLD, Frame, is_suv
 
 
 def segment_array(review, number, reference):
@@ -202,6 +204,9 @@ def test_a_review_survives_saving_and_is_not_touched_by_a_new_run(logic, scene, 
     scene.save_and_reopen(tmp_path / "scene.mrb")
     first, second = logic.reviews()
     assert first.result.table == rows
+    tag = vtk.reference("")
+    first.segmentation.GetSegmentation().GetSegment("Lesion_3").GetTag("UQSegmentation.decision", tag)
+    assert str(tag) == "rejected"
     assert (first.totals["lesion_count"], second.totals["lesion_count"]) == (2, 3)
     assert not any(row["edited"] for row in second.result.table)
     first.accept(3)
@@ -262,3 +267,37 @@ def test_a_dicom_pet_is_converted_to_suv_once(scene, tmp_path, monkeypatch):
     assert slicer.util.arrayFromVolume(converted)[mask].max() == pytest.approx(4, abs=0.005)
     assert is_suv(converted)
     assert pet_units.in_suv(converted) is converted
+
+
+def test_a_preview_that_was_saved_with_a_scene_is_gone_when_it_opens(logic, scene, model, nodes, tmp_path):
+    display = logic.segment(model, **nodes).segmentation.GetDisplayNode()
+    display.SetSegmentOpacity("Lesion_3", 0.15)
+    display.SetSegmentOpacity("Lesion_2", 0.5)
+    scene.save_and_reopen(tmp_path / "scene.mrb")
+    display = logic.reviews()[0].segmentation.GetDisplayNode()
+    assert [display.GetSegmentOpacity3D(f"Lesion_{number}") for number in (1, 2, 3)] == [1, 0.5, 1]
+
+
+def test_the_time_estimate_counts_only_what_both_scans_cover(logic, scene, model, scan):
+    ct, pet = toys.toy_scan(shape=(128, 96, 96))
+    whole, part, pet = (WORLD.add_volume(volume, "scan") for volume in (ct, scan["ct"], pet))
+    long, short = (logic.startEstimate(model, ct=node, pet=pet).wait()["seconds"] for node in (whole, part))
+    assert short < long / 10
+    assert logic.startEstimate(model, pet=pet).wait()["seconds"] is None
+
+
+@pytest.mark.parametrize(("jitter_mm", "is_resampled"), [(0.04, False), (1.0, True)])
+def test_slicers_acquisition_transform_counts_only_where_the_command_would_refuse(
+    scene, scan, tmp_path, monkeypatch, jitter_mm, is_resampled
+):
+    def jitter(header):
+        header.ImagePositionPatient[2] += jitter_mm * (header.InstanceNumber % 2)
+
+    write_series(tmp_path, scan["ct"], "CT", change=jitter)
+    monkeypatch.setattr(slicer, "dicomDatabase", None, raising=False)
+    (node,) = dicom.load(tmp_path)
+    assert node.GetParentTransformNode() is not None
+    volume = Frame.of_scan(node).volume(node)
+    assert np.array_equal(volume.array, scan["ct"].array) != is_resampled
+    if not is_resampled:
+        assert volume.grid.ijk_to_ras == pytest.approx(uqseg.read_volume(tmp_path).grid.ijk_to_ras, abs=1e-9)

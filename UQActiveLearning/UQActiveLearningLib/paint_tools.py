@@ -35,8 +35,9 @@ class PaintTools:
         editor.setMaximumNumberOfUndoStates(_UNDO_STATES)
         for tool, button in self._buttons.items():
             on(button, "clicked()", lambda tool=tool, button=button: self._pick(tool if button.checked else None))
-        on(ui.undoStrokeButton, "clicked()", editor.undo)
-        on(ui.redoStrokeButton, "clicked()", editor.redo)
+        # Through the editor's own buttons, which know when there is nothing to take back.
+        on(ui.undoStrokeButton, "clicked()", slicer.util.findChild(editor, "UndoButton").click)
+        on(ui.redoStrokeButton, "clicked()", slicer.util.findChild(editor, "RedoButton").click)
         on(ui.brushSlider, "valueChanged(int)", lambda _: self._size_brush())
 
     def attach(self, segmentation: Any, source: Any) -> None:
@@ -56,6 +57,7 @@ class PaintTools:
             self.editor.setActiveEffect(None)
         elif effect is None or effect.name != wanted:
             self.editor.setActiveEffectByName(wanted)
+            _shape_brush()
         for tool, button in self._buttons.items():
             button.setChecked(tool == wanted)
 
@@ -76,6 +78,13 @@ class PaintTools:
     def _size_brush(self) -> None:
         """In percent of the screen's height, so that it follows the zoom."""
         self.editor.effectByName("Paint").setCommonParameter("BrushRelativeDiameter", float(self._ui.brushSlider.value))
+
+
+def _shape_brush() -> None:
+    """Slicer shapes a brush once the pointer moves in a view or leaves it, and logs an error if it draws it sooner."""
+    if (manager := slicer.app.layoutManager()) is not None:
+        for name in manager.sliceViewNames():
+            manager.sliceWidget(name).sliceView().interactor().InvokeEvent("LeaveEvent")
 
 
 class PointerWatch:

@@ -1,5 +1,7 @@
 """The failures that users are told about in a sentence, without a traceback."""
 
+from __future__ import annotations
+
 import errno
 import sys
 

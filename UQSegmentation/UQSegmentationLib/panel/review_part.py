@@ -38,7 +38,7 @@ class ReviewPart:
         new, self._known = [review for review in reviews if review not in self._known], reviews
         if new or self.review not in (*reviews, None):
             shown = [review for review in new if review.segmentation and review.segmentation.GetDisplayVisibility()]
-            self._take((shown or new or reviews or [None])[-1])
+            self._take(next(reversed(shown or new or reviews), None))
         self.refresh()
 
     def show(self, review: Review) -> None:

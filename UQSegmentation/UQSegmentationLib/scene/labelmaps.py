@@ -82,6 +82,14 @@ def describe(segment: Any, described: Segment) -> None:
         segment.SetTag(key, value)
 
 
+def tag_quietly(node: Any, segment: Any, key: str, value: str) -> None:
+    """No list of Slicer's shows a tag, yet each would be rebuilt for it: 0.2 s with 550 segments."""
+    observer: int = segment.AddObserver("ModifiedEvent", lambda *_: segment.GetCommand(observer).AbortFlagOn(), 1)
+    segment.SetTag(key, value)
+    segment.RemoveObserver(observer)
+    node.StorableModified()
+
+
 def read_segments(node: Any, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
     """Each segment's voxels of the grid, one a row, in the array's order."""
     segmentation = node.GetSegmentation()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,8 @@ from uqseg.report.decisions import ACCEPTED, ADDED, REJECTED, row_of
 from uqseg.report.result import Result, Row
 from uqseg.report.segments import TAG_PREFIX, lesion_segment, missed_segment
 from UQSegmentationLib.scene import colouring, views
-from UQSegmentationLib.scene.frame import Frame, in_scene
-from UQSegmentationLib.scene.labelmaps import SURFACE, add_segments, read_segments
+from UQSegmentationLib.scene.frame import Frame
+from UQSegmentationLib.scene.labelmaps import SURFACE, add_segments, read_segments, tag_quietly
 from UQSegmentationLib.scene.review_nodes import FORMAT_VERSION, MAP_ROLES, ROW_FIELDS
 from UQSegmentationLib.scene.state import read_state, remove_nodes, write_state
 from UQSegmentationLib.scene.table import fill_table
@@ -285,9 +285,9 @@ class Review:
         self._stale |= self._overlapping
         if self.segmentation is not None:
             display = self.segmentation.GetDisplayNode()
-            with slicer.util.NodeModify(self.segmentation), slicer.util.NodeModify(display):
+            with slicer.util.NodeModify(display):
                 for row, segment in self._segments(rows):
-                    segment.SetTag(TAG_PREFIX + "decision", row["decision"] or "")
+                    tag_quietly(self.segmentation, segment, TAG_PREFIX + "decision", row["decision"] or "")
                     display.SetSegmentVisibility(self.segment_id(row["id"]), row["decision"] != REJECTED)
 
     def _segments(self, rows: Iterable[Row]) -> list[tuple[Row, Any]]:
@@ -320,7 +320,7 @@ class Review:
                 decisions.remeasure(row, counted[row["id"]], self.grid, ct=inputs.get("ct"), pet=inputs.get("pet"))
                 outlines[str(row["id"])][1] = now[row["id"]]
             for row, segment in self._segments(changed):
-                segment.SetTag(TAG_PREFIX + "edited", str(row["edited"]))
+                tag_quietly(self.segmentation, segment, TAG_PREFIX + "edited", str(row["edited"]))
         if changed or always_store:
             self._result.update_totals()
             if self.table is not None:

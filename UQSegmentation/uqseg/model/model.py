@@ -165,6 +165,8 @@ def _trained_network(configuration: dict, dataset: Dataset, checkpoint: Checkpoi
             f"The weights do not fit the network in plans.json, so the trainer {checkpoint.trainer} builds a custom "
             "network or the files are mixed up; only networks that the plans describe can be run."
         ) from error
+    if np.min(network.encoder.strides) < 1:
+        raise ValueError(f"strides {network.encoder.strides}")
     if (plans.patch % (reduction := _reduction(network, plans.rank))).any():
         raise ValueError(f"patch size {plans.patch} for strides {reduction.tolist()}")
     network.float().eval().requires_grad_(False)

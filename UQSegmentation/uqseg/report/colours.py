@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ TO_BE_REJECTED: Colour = (1.0, 0.1, 0.1)
 POSSIBLY_MISSED: Colour = (1.0, 1.0, 1.0)
 
 
+@functools.lru_cache(maxsize=4096)
 def colour_at(position: float) -> Colour:
     """Red, green and blue for 0 (most certain) to 1."""
     red, green, blue = (float(np.interp(position, (0, 0.5, 1), channel)) for channel in _STOPS.T)
