@@ -6,6 +6,7 @@ import slicer
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+import toys
 import uqseg
 from driver import VIEWS, paint, view, view_centre
 from steps import asked_view, confirm, layers, run, state_of_views, use_model
@@ -370,6 +371,36 @@ def test_a_laptop_keeps_the_tools_and_apply_in_view(desktop, panel):
     for name in ("promptLabel", "paintButton", "confirmButton", "errorLabel", "applyButton", "plotBox"):
         assert desktop.is_in_view(getattr(panel.ui, name)), name
     assert panel.widget.width <= width
+
+
+@pytest.mark.desktop_only
+def test_the_working_box_follows_the_mouse(desktop, panel):
+    correction = draw_first(desktop, panel)
+    desktop.click(panel.ui.boxCheck)
+    box = correction.node.GetNodeReference("Box")
+    middle, size, mask = np.array(box.GetCenterWorld()), np.array(box.GetSize()), correction.mask
+    view("Red").JumpSliceByCentering(*middle)
+    desktop.drag("Red", middle + size * (0.5, 0, 0), middle + size * (0.35, 0, 0))
+    assert box.GetSize() == pytest.approx(size * (0.85, 1, 1), rel=0.03)
+    assert np.array_equal(correction.mask, mask)
+
+
+@pytest.mark.desktop_only
+def test_an_outline_can_be_drawn_or_traced(desktop, nodes):
+    panel = desktop.select("UQActiveLearning")
+    desktop.click(panel.ui.startButton)
+    lesion = toys.toy_scan()[1].grid.to_lps(toys.BLOBS[0][0]) * (-1, -1, 1)
+    view("Red").JumpSliceByCentering(*lesion)
+    desktop.press("4")
+    desktop.drag("Red", lesion + np.array([16, 0, 0]), lesion + np.array([16, 0, 0]))
+    assert panel.correction.mask.any()
+    desktop.press("Z")
+    assert not panel.correction.mask.any()
+    desktop.press("2")
+    for corner in ((-18, -18, 0), (18, -18, 0), (18, 18, 0), (-18, 18, 0)):
+        desktop.drag("Red", lesion + corner, lesion + corner)
+    desktop.right_click()
+    assert panel.correction.mask[10].sum() == panel.correction.mask.sum() == pytest.approx(81, abs=20)
 
 
 @pytest.mark.desktop_only

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from dicom_toys import PATIENT, write_series
 from driver import view
 from shared_data import DATA, needs_shared
 from steps import asked_view, column, confirm, export, outside, run, use_model
-from uqseg.imaging.resample import resample
 
 
 def toy_study(folder, change=lambda header: None):
@@ -36,23 +34,6 @@ def assert_same_numbers(review, folder):
         assert review.totals[name] == pytest.approx(stored.summary["totals"][name], rel=1e-5)
 
 
-def assert_the_seg_loads_back(review, folder):
-    """dcmqi is the reader behind Slicer's own import of a SEG, and comes with Slicer."""
-    import dcmqi
-
-    reader = next(Path(dcmqi.__file__).parent.rglob("segimage2itkimage*"))
-    read = folder.with_name("read back")
-    read.mkdir()
-    seg = read / "seg.dcm"
-    seg.write_bytes((folder / "lesions.seg.dcm").read_bytes())
-    subprocess.run([reader, "--inputDICOM", seg, "--outputDirectory", read], check=True, capture_output=True)
-    kept = [row for row in review.result.table if row["decision"] != "rejected"]
-    assert len(list(read.glob("*.nrrd"))) == len(kept)
-    for number, row in enumerate(kept, 1):
-        loaded = resample(uqseg.read_volume(read / f"{number}.nrrd"), review.grid, order=0, fill=0)
-        assert np.array_equal(np.argwhere(loaded), review.voxels_of(row["id"]))
-
-
 def reopen_and_export(desktop, folder, decisions, volume_ml):
     desktop.load_scene(Path(folder, "scene.mrb"))
     panel = desktop.select("UQSegmentation")
@@ -62,7 +43,10 @@ def reopen_and_export(desktop, folder, decisions, volume_ml):
     assert review.totals["volume_ml"] == pytest.approx(volume_ml)
     export(desktop, panel, Path(folder, "Prüfung"))
     assert "no DICOM" not in panel.ui.statusLabel.text
-    assert_the_seg_loads_back(review, Path(folder, "Prüfung"))
+    kept = [review.voxels_of(row["id"]) for row in review.result.table if row["decision"] != "rejected"]
+    loaded = desktop.load_seg(Path(folder, "Prüfung", "lesions.seg.dcm"), review.grid)
+    assert len(loaded) == len(kept) > 0
+    assert all(map(np.array_equal, loaded, kept))
     rows = csv.DictReader(Path(folder, "Prüfung", "lesions.csv").read_text("utf-8").splitlines())
     assert sum(float(row["volume_ml"]) for row in rows if row["decision"] != "rejected") == pytest.approx(
         volume_ml, rel=1e-4

@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 import qt
 import slicer
@@ -17,6 +19,8 @@ from pynput import keyboard, mouse
 
 from driver import MODULES, VIEWS, Driver, view
 from slicer_desktop.launch import ROOT, errors_in, run_slicer
+from UQSegmentationLib.scene.frame import WORLD
+from UQSegmentationLib.scene.labelmaps import read_segments
 
 LAPTOP = (1366, 738)  # 1366 x 768, less a title bar
 _EVENT_TRAVEL_S = 0.04
@@ -55,6 +59,7 @@ class Desktop(Driver):
             _DATABASE.mkdir(exist_ok=True)
             qt.QSettings().setValue(slicer.dicomDatabaseDirectorySettingsKey, str(_DATABASE))
             DICOMUtils.openDatabase(str(_DATABASE))
+        self._check_log(warnings_too=Desktop._log_read > 0)  # Qt's own warnings at the start are not ours
         self.lay_out("four")
         for name, orientation in VIEWS.items():
             view(name).SetOrientation(orientation)
@@ -153,6 +158,10 @@ class Desktop(Driver):
         self._mouse.release(mouse.Button.left)
         self._let_events_arrive()
 
+    def right_click(self):
+        self._mouse.click(mouse.Button.right)
+        self._let_events_arrive()
+
     def paint_in_segment_editor(self, name, start_ras, end_ras):
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         self.click(slicer.util.findChild(slicer.util.findChild(editor, "EffectsGroupBox"), "Paint"))
@@ -185,6 +194,7 @@ class Desktop(Driver):
 
     def load_dicom(self, folder):
         """Through the DICOM module's import, and the plug-ins that its Load button asks."""
+        self._check_log()
         self.select("DICOM")
         database = slicer.dicomDatabase
         DICOMUtils.clearDatabase(database)
@@ -192,7 +202,21 @@ class Desktop(Driver):
         images = [series for series in self._series() if database.fieldForSeries("Modality", series) in ("CT", "PT")]
         loaded = [slicer.mrmlScene.GetNodeByID(node) for node in DICOMUtils.loadSeriesByUID(images)]
         self._activate()
+        self._check_log(warnings_too=False)  # Slicer's own, about uneven slices
         return loaded
+
+    def load_seg(self, file, grid):
+        """Through the DICOM module. Returns each segment's voxels of the grid."""
+        self._check_log()
+        self.select("DICOM")
+        (alone := file.parent / "alone").mkdir()
+        DICOMUtils.importDicom(str(Path(shutil.copy(file, alone)).parent), slicer.dicomDatabase)
+        loaded = map(
+            slicer.mrmlScene.GetNodeByID, DICOMUtils.loadSeriesByUID([pydicom.dcmread(file).SeriesInstanceUID])
+        )
+        (segmentation,) = (node for node in loaded if node and node.IsA("vtkMRMLSegmentationNode"))
+        self._check_log(warnings_too=False)
+        return list(read_segments(segmentation, WORLD, grid).values())
 
     def save_scene(self, path):
         assert slicer.util.saveScene(str(path))
@@ -233,9 +257,15 @@ class Desktop(Driver):
                 slicer.util.reloadScriptedModule(name)
         self.pump()
         self._dialogs.stop()
+        self._check_log()
+
+    def _check_log(self, *, warnings_too=True):
+        """A warning turns Slicer's log icon red too. Each message box that the user was shown is logged as one."""
         log = Path(slicer.app.errorLogModel().filePath).read_text("utf-8", "replace")
-        errors, Desktop._log_read = errors_in(log[Desktop._log_read :]), len(log)
-        assert not errors, "\n".join(errors)
+        new, Desktop._log_read = log[Desktop._log_read :], len(log)
+        warnings = [entry for entry in errors_in(new, ("WARNING",)) if "<p style=" not in entry]
+        problems = errors_in(new) + warnings * warnings_too
+        assert not problems, "\n".join(problems)
 
     def _series(self):
         database = slicer.dicomDatabase

@@ -19,10 +19,10 @@ TOOLS_FOLDER = ROOT / ".venv" / "desktop-tools"
 SCREEN = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1920x1080x24"]
 
 
-def errors_in(log):
+def errors_in(log, levels=("ERROR", "CRITICAL", "FATAL")):
     """Whole entries, since a traceback has many lines."""
     entries = re.split(r"^(?=\[[A-Z]+\]\[)", log, flags=re.M)
-    errors = [entry.strip() for entry in entries if entry.startswith(("[ERROR]", "[CRITICAL]", "[FATAL]"))]
+    errors = [entry.strip() for entry in entries if entry[1:].startswith(levels)]
     # The DICOM module's thumbnails make DCMTK print this warning, and Slicer logs all of stderr as critical.
     return [entry for entry in errors if "- W: processing PET image" not in entry]
 

@@ -37,7 +37,7 @@ def review_of(desktop, model, scan, **options):
     desktop.settle()
     task = logic.startSegment(model, **nodes, **options)
     task.job.wait()
-    seconds = timed(desktop, lambda: panel.reviews.show(task.wait()))
+    seconds = timed(desktop, lambda: (panel.runner.run(task, panel.reviews.show), desktop.settle()))
     review, ui = panel.reviews.review, panel.ui
     print(f"{len(review.lesions)} lesions on {review.grid.shape[::-1]}\n  showing the result: {seconds:.2f} s")
     report("drawing the views alone", desktop, lambda: None)

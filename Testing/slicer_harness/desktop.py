@@ -1,5 +1,6 @@
 """The application around a scripted module: a main window, dialogs, settings and the module base classes."""
 
+import contextlib
 import functools
 import importlib
 import json
@@ -22,7 +23,7 @@ from slicer_harness.pythonqt import unwrap, wrap
 from slicer_harness.widgets import QUiLoader, qMRMLPlotView, qMRMLSegmentEditorWidget
 from UQSegmentationLib.scene.environment import close_worker
 
-PANEL_PIXELS = (395, 425)  # what Slicer leaves to a module on a screen of 1366 x 768
+PANEL_PIXELS = (395, 525)  # what Slicer leaves to a module on a screen of 1366 x 768
 _samples = {}
 
 
@@ -122,6 +123,7 @@ class Desktop(Driver):
             "moduleSelector": lambda: types.SimpleNamespace(connect=lambda _, slot: not self._listeners.append(slot)),
             "infoDisplay": self._tell,
             "confirmOkCancelDisplay": lambda text: (self._tell(text), self.answers.pop(0))[1],
+            "RenderBlocker": contextlib.nullcontext,
             "startupEnvironment": lambda: dict(os.environ),
         }
         for name, function in replaced.items():
@@ -248,6 +250,9 @@ class Desktop(Driver):
 
     def load_dicom(self, folder):
         return dicom.load(folder)
+
+    def load_seg(self, file, grid):
+        return dicom.load_seg(file, grid)
 
     def save_scene(self, path):
         assert slicer.mrmlScene.WriteToMRB(str(path))

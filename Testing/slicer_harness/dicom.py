@@ -1,5 +1,8 @@
 """Series as Slicer's DICOM module loads them: raw values, one step for all slices, and a transform for the rest."""
 
+import subprocess
+import sys
+import tempfile
 import types
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +12,9 @@ import pydicom
 import slicer
 import vtk
 from vtk.util import numpy_support
+
+import uqseg
+from uqseg.imaging.resample import resample
 
 _SLICERS_TOLERANCE_MM = 1e-3
 _TO_RAS = np.array([-1, -1, 1])
@@ -26,6 +32,15 @@ def load(folder):
             files[header.SOPInstanceUID] = str(file)
     slicer.dicomDatabase = types.SimpleNamespace(isOpen=True, fileForInstance=lambda uid: files.get(uid, ""))
     return [_volume(sorted(slices, key=lambda s: float(s.ImagePositionPatient[2]))) for slices in series.values()]
+
+
+def load_seg(file, grid):
+    """Each segment's voxels of the grid, by dcmqi, which is the reader behind Slicer's import."""
+    with tempfile.TemporaryDirectory() as folder:
+        reader = Path(sys.executable).with_name("segimage2itkimage")
+        subprocess.run([reader, "--inputDICOM", file, "--outputDirectory", folder], check=True, capture_output=True)
+        masks = [uqseg.read_volume(path) for path in sorted(Path(folder).glob("*.nrrd"), key=lambda p: int(p.stem))]
+    return [np.argwhere(resample(mask, grid, order=0, fill=0)) for mask in masks]
 
 
 def _volume(slices):

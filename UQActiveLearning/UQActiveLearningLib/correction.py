@@ -31,7 +31,7 @@ from UQSegmentationLib.scene.tasks import Task
 FORMAT_VERSION = 1
 KIND = "correction"
 _OWN_ROLES = ("Working", "Sheet", "Uncertainty", DOUBT, "Box")
-_NARROWEST_VIEW_MM = 80.0
+_NARROWEST_VIEW_MM, _ROOM_FOR_HANDLES = 80.0, 1.15
 _sessions: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()  # which one each worker process holds
 
 
@@ -309,7 +309,8 @@ class Correction:
             else:
                 slices.align(view)
             if self._state["box"]:
-                side_mm = max(_NARROWEST_VIEW_MM, *np.diff(self._state["box"])[:, 0] * self.grid.spacing_mm)
+                box_mm = np.diff(self._state["box"])[:, 0] * self.grid.spacing_mm
+                side_mm = max(_NARROWEST_VIEW_MM, _ROOM_FOR_HANDLES * box_mm.max())
                 views.zoom(view, side_mm, side_mm)
         views.centre_on(slices.point_on(plane))
 

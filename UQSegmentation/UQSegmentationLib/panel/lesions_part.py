@@ -12,7 +12,7 @@ from uqseg.report.result import Row
 from uqseg.report.wording import lesion_columns, missed_columns, reason_of
 from UQSegmentationLib.panel.lesion_table import LesionTable
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import on
+from UQSegmentationLib.panel.widgets import drawn_once, on
 from UQSegmentationLib.scene import spotlight
 from UQSegmentationLib.scene.logic import SegmentationLogic
 from UQSegmentationLib.scene.review import Review
@@ -27,8 +27,8 @@ class LesionsPart:
         self._review: Review | None = None
         self._entered = self._editor_is_due = False
         self._spotlight = spotlight.Spotlight("Selected lesion", SELECTED)
-        self._lesions = LesionTable(ui.lesionTable, self.go_to_selection)
-        self._missed = LesionTable(ui.missedTable, self.go_to_selection)
+        self._lesions = LesionTable(ui.lesionTable, drawn_once(self.go_to_selection))
+        self._missed = LesionTable(ui.missedTable, drawn_once(self.go_to_selection))
         buttons = {
             ui.acceptButton: lambda: self._decide(Review.accept),
             ui.rejectButton: lambda: self._decide(Review.reject),
@@ -37,10 +37,10 @@ class LesionsPart:
             ui.nextMissedButton: self._next,
             ui.undoButton: self._undo,
             ui.undoMissedButton: self._undo,
-            ui.correctButton: self._correct,
         }
         for button, action in buttons.items():
-            on(button, "clicked()", action)
+            on(button, "clicked()", drawn_once(action))
+        on(ui.correctButton, "clicked()", self._correct)
         if slicer.util.mainWindow() is not None:
             on(slicer.util.moduleSelector(), "moduleSelected(QString)", self._module_selected)
 

@@ -21,7 +21,7 @@ class Panel:
         ui = self.ui
         self.runner = Runner(ui, self._refresh)
         self.reviews = ReviewPart(ui, logic, self.runner)
-        self.run = RunPart(ui, logic, self.runner, self.reviews.show)
+        self.run = RunPart(ui, logic, self.runner, self._show)
         self.setup = SetupPart(ui, logic, self.runner, self.run.models.python_changed)
         self.cohort = CohortPart(ui, logic, self.runner, self.reviews)
         keys = {
@@ -60,6 +60,11 @@ class Panel:
         self.run.stop()
         self.setup.stop()
         self.reviews.stop()
+
+    def _show(self, review: Any) -> None:
+        if self.widget.visible:
+            self._room.make()  # the window may have shrunk since
+        self.reviews.show(review)
 
     def _place_status(self) -> None:
         """Progress and messages go right under the buttons of the page on show."""

@@ -134,6 +134,6 @@ class ReviewPart:
         if self.review is not None and (folder := choose_folder("A folder for the result")):
 
             def done(dicom_note: str | None) -> None:
-                self._runner.say(" ".join(filter(None, [f"Saved in {Path(folder).name}.", dicom_note])))
+                self._runner.say(" ".join(filter(None, [f"Saved in the folder “{Path(folder).name}”.", dicom_note])))
 
             self._runner.run(self._logic.startExport(self.review, folder), done)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import slicer
+
 from uqseg.errors import CancelledError, UQSegError
 from uqseg.report.wording import duration
 from UQSegmentationLib.panel.widgets import on, say, telling_failures, timer
@@ -76,7 +78,9 @@ class Runner:
 
     def _poll_one(self, followed: _Followed) -> None:
         try:
-            if not followed.task.poll():
+            with slicer.util.RenderBlocker():  # an answer changes the scene in many steps
+                finished = followed.task.poll()
+            if not finished:
                 return
         except Exception as error:
             self._end(followed)

@@ -44,7 +44,17 @@ def telling_failures() -> Iterator[None]:
         if known is None:
             slicer.util.errorDisplay(as_text(f"Something went wrong: {error}"))
             raise
-        slicer.util.warningDisplay(as_text(str(known)))  # an error would turn Slicer's log icon red, as for a crash
+        slicer.util.warningDisplay(as_text(str(known)))
+
+
+def drawn_once(action: Callable[..., Any]) -> Callable[..., Any]:
+    """Slicer would draw the views again after each of the action's slower steps."""
+
+    def paused(*values: Any) -> None:
+        with slicer.util.RenderBlocker():
+            action(*values)
+
+    return paused
 
 
 def as_text(message: str) -> str:
