@@ -13,6 +13,7 @@ set(MODULE_PYTHON_SCRIPTS
   UQActiveLearningLib/panel.py
   UQActiveLearningLib/plot.py
   UQActiveLearningLib/slice_views.py
+  UQActiveLearningLib/stage.py
   UQActiveLearningLib/view_memory.py
   UQActiveLearningLib/working_box.py
   )

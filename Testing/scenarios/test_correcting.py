@@ -215,7 +215,7 @@ def test_a_corrected_lesion_returns_to_its_review_with_new_measurements(desktop,
     second = desktop.widget("UQActiveLearning").panel
     desktop.settle()
     assert layers()[:2] == (nodes["ct"], nodes["pet"])
-    assert second.correction.node.GetNodeReference("Doubt").GetPolyData().GetNumberOfPoints()
+    assert slicer.util.getNode("Doubtful zone").GetPolyData().GetNumberOfPoints()
     assert desktop.selected == "UQActiveLearning"
     assert second.correction.mask.sum() * 0.064 == pytest.approx(before[0]["volume_ml"])
     second.correction.add_slice(0, 10, np.hypot(*(np.indices((32, 32)).T - (12, 10)).T) < 6.5)
@@ -333,6 +333,31 @@ def test_a_stroke_in_another_view_during_an_oblique_question_is_kept_whole(deskt
     assert correction.mask[masks[2] & ~masks[0]].all()
     desktop.click(panel.ui.applyButton)
     assert state_of_views() == before_views
+
+
+def test_strokes_on_an_oblique_slice_that_was_scrolled_past_confirm_no_other_slice(desktop, panel):
+    desktop.click(panel.ui.obliqueCheck)
+    correction = draw_first(desktop, panel)
+    question, name = correction.question, asked_view(panel)
+    stroke(desktop, name)
+    desktop.scroll(name, 4)
+    confirm(desktop)
+    assert (correction.slices, correction.question) == (1, question)
+    confirm(desktop)
+    assert correction.slices == 2
+
+
+@pytest.mark.parametrize("role", ["Volume", "Working", "Uncertainty", "Box"])
+def test_deleting_a_node_under_a_correction_breaks_nothing(desktop, panel, role):
+    correction = draw_first(desktop, panel)
+    slicer.mrmlScene.RemoveNode(correction.node.GetNodeReference(role))
+    desktop.settle()
+    desktop.press("N")
+    desktop.settle()
+    assert ["deleted" in message for message in desktop.messages] == [True] * (role in ("Volume", "Working"))
+    desktop.answers.append(True)
+    desktop.click(panel.ui.discardButton)
+    assert panel.ui.startButton.visible
 
 
 def test_a_view_keeps_its_name_and_scrolls_the_usual_way(desktop, panel):

@@ -18,7 +18,7 @@ import vtk
 from PySide6 import QtCore, QtGui, QtTest, QtWidgets
 
 from driver import MODULES, Driver, view
-from slicer_harness import dicom, pythonqt, scene
+from slicer_harness import pythonqt, scene
 from slicer_harness.pythonqt import unwrap, wrap
 from slicer_harness.widgets import QUiLoader, qMRMLPlotView, qMRMLSegmentEditorWidget
 from UQSegmentationLib.scene.environment import close_worker
@@ -249,9 +249,13 @@ class Desktop(Driver):
         _samples[name](None)
 
     def load_dicom(self, folder):
+        from slicer_harness import dicom  # late, so that a test can see what the modules load at the start
+
         return dicom.load(folder)
 
     def load_seg(self, file, grid):
+        from slicer_harness import dicom
+
         return dicom.load_seg(file, grid)
 
     def save_scene(self, path):

@@ -30,7 +30,7 @@ def load(folder):
         ):
             series[header.SeriesInstanceUID].append(header)
             files[header.SOPInstanceUID] = str(file)
-    slicer.dicomDatabase = types.SimpleNamespace(isOpen=True, fileForInstance=lambda uid: files.get(uid, ""))
+    slicer.dicomDatabase = types.SimpleNamespace(fileForInstance=lambda uid: files.get(uid, ""))
     return [_volume(sorted(slices, key=lambda s: float(s.ImagePositionPatient[2]))) for slices in series.values()]
 
 

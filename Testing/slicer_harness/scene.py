@@ -64,7 +64,8 @@ def clear():
 @vtk.calldata_type(vtk.VTK_OBJECT)
 def _remove_item(scene, event, node):
     """The part of the subject hierarchy's module."""
-    if not scene.IsClosing() and (item := (hierarchy := scene.GetSubjectHierarchyNode()).GetItemByDataNode(node)):
+    is_data = node.IsA("vtkMRMLStorableNode") and not scene.IsBatchProcessing()
+    if is_data and (item := (hierarchy := scene.GetSubjectHierarchyNode()).GetItemByDataNode(node)):
         hierarchy.RemoveItem(item, False, False)
 
 

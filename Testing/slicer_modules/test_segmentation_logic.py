@@ -18,6 +18,7 @@ from dicom_toys import write_series
 from driver import paint, view_centre
 from shared_data import DATA, ROOT, needs_shared
 from slicer_harness import dicom
+from UQActiveLearningLib.logic import CorrectionLogic
 from uqseg.imaging.resample import resample
 from uqseg.report.segments import TERMINOLOGY
 from UQSegmentationLib.scene import pet as pet_units
@@ -259,9 +260,7 @@ def test_a_dicom_pet_is_converted_to_suv_once(scene, tmp_path, monkeypatch):
     raw = [pydicom.dcmread(file).pixel_array * pydicom.dcmread(file).RescaleSlope for file in files.values()]
     node = WORLD.add_volume(replace(suv, array=np.array(raw), suv_source=None), "PET")
     node.SetAttribute("DICOM.instanceUIDs", " ".join(files))
-    monkeypatch.setattr(
-        slicer, "dicomDatabase", types.SimpleNamespace(isOpen=True, fileForInstance=files.get), raising=False
-    )
+    monkeypatch.setattr(slicer, "dicomDatabase", types.SimpleNamespace(fileForInstance=files.get), raising=False)
     converted = pet_units.in_suv(node)
     mask = resample(uqseg.read_volume(tmp_path / "mask" / "DRO_mask.nii.gz"), suv.grid, order=0) > 0
     assert slicer.util.arrayFromVolume(converted)[mask].max() == pytest.approx(4, abs=0.005)
@@ -301,3 +300,21 @@ def test_slicers_acquisition_transform_counts_only_where_the_command_would_refus
     assert np.array_equal(volume.array, scan["ct"].array) != is_resampled
     if not is_resampled:
         assert volume.grid.ijk_to_ras == pytest.approx(uqseg.read_volume(tmp_path).grid.ijk_to_ras, abs=1e-9)
+
+
+def test_a_correction_begun_under_an_acquisition_transform_goes_on(scene, scan, tmp_path, monkeypatch):
+    """As release 0.1 began every one on such a scan."""
+
+    def jitter(header):
+        header.ImagePositionPatient[2] += 0.04 * (header.InstanceNumber % 2)
+
+    write_series(tmp_path, scan["ct"], "CT", change=jitter)
+    monkeypatch.setattr(slicer, "dicomDatabase", None, raising=False)
+    (node,) = dicom.load(tmp_path)
+    with monkeypatch.context() as as_before:
+        as_before.setattr("UQSegmentationLib.scene.placement.POSITION_TOLERANCE", 0)
+        correction = CorrectionLogic().start(node)
+    assert correction.frame.parent is node.GetParentTransformNode()
+    correction.add_slice(0, 10, scan["pet"].array[10] > 5)
+    correction.solve()
+    assert correction.mask[9:12].any((1, 2)).all()

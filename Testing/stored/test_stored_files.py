@@ -11,6 +11,7 @@ from slicer_harness import scene
 from UQActiveLearningLib.logic import CorrectionLogic
 from uqseg.cohort.index import read_index
 from UQSegmentationLib.scene.logic import SegmentationLogic
+from UQSegmentationLib.scene.scans import loaded_volumes
 
 EXAMPLES = Path(__file__).parent / "version_1"
 
@@ -46,8 +47,11 @@ def test_a_scene_with_a_review_and_a_correction_under_way(tmp_path):
         assert [row["decision"] for row in review.result.table] == ["accepted", None, "rejected"]
         assert review.totals["volume_ml"] == pytest.approx(28.928)
         assert (correction.slices, correction.mask.sum(), correction.question.index) == (1, 147, 24)
+        assert len(loaded_volumes()) == 2
         correction.skip()
         correction.solve()
         assert correction.mask.sum() == pytest.approx(147, abs=10)
+        assert correction.confirm()
+        correction.apply()
     finally:
         scene.clear()

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from UQActiveLearningLib.canvas import NO_VOXELS, Canvas
-from UQActiveLearningLib.doubt_line import ROLE as DOUBT
-from UQActiveLearningLib.doubt_line import draw_doubt
+from UQActiveLearningLib.doubt_line import DoubtLine
 from UQActiveLearningLib.packing import pack, unpack
-from UQActiveLearningLib.slice_views import SliceViews
+from UQActiveLearningLib.stage import Stage
 from UQActiveLearningLib.view_memory import note_views, restore_views
 from UQActiveLearningLib.working_box import read_box, show_box
 from uqseg.errors import InputError
@@ -22,16 +21,15 @@ from uqseg.walker.edits import slices_holding
 from uqseg.walker.plane import Plane
 from uqseg.worker.client import Worker
 from UQSegmentationLib.scene import colouring, views
-from UQSegmentationLib.scene.frame import Frame, grid_of, own_frame
+from UQSegmentationLib.scene.frame import Frame, own_frame
 from UQSegmentationLib.scene.labelmaps import labelmap_of, new_segmentation, voxels_in, write_segment
-from UQSegmentationLib.scene.scans import DERIVED, role_of
+from UQSegmentationLib.scene.placement import has_voxels
 from UQSegmentationLib.scene.state import read_state, remove_nodes, write_state
 from UQSegmentationLib.scene.tasks import Task
 
 FORMAT_VERSION = 1
 KIND = "correction"
-_OWN_ROLES = ("Working", "Sheet", "Uncertainty", DOUBT, "Box")
-_NARROWEST_VIEW_MM, _ROOM_FOR_HANDLES = 80.0, 1.15
+_OWN_ROLES = ("Working", "Sheet", "Uncertainty", "Box")
 _sessions: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()  # which one each worker process holds
 
 
@@ -44,7 +42,7 @@ class Correction:
     def __init__(self, node: Any, get_worker: Any) -> None:
         self.node, self._get_worker = node, get_worker
         self._state: dict[str, Any] = {"view": None, "views": None} | read_state(node, FORMAT_VERSION)  # 0.1 lacks them
-        self._key = uuid.uuid4().hex
+        self._key, self._doubt = uuid.uuid4().hex, DoubtLine()
         self.grid = Grid.from_json(self._state["grid"])
 
     @property
@@ -87,7 +85,7 @@ class Correction:
 
     def prompt(self) -> str:
         if self.question is not None:
-            kind, view = self._views().describe(self.question), self._asking_view()
+            kind, view = self._stage.near().describe(self.question), self._asking_view()
             where = f" in the {view.GetName().lower()} view" if view else ""
             return f"Check the {kind} slice{where}, and correct it if need be."
         if self.needs_solving:
@@ -100,13 +98,18 @@ class Correction:
         A painted slice that is out of view becomes the next question. If no slice can be taken, a view goes to the
         one that is due, and False is returned.
         """
+        self._check_scan()
+        if self.canvas.working is None:
+            raise InputError("The working outline was deleted from the scene; cancel, and start again.")
         self.canvas.lift_sheet(self.question)
-        voxels, expected = self.canvas.voxels(), self._expected()
-        changed = self._differences(voxels, expected)
-        shown = self._planes_on_screen(np.concatenate([voxels, changed]))
-        due = slices_holding(changed, list(shown.values()))
+        voxels = self.canvas.voxels()
+        changed = self._differences(voxels, self._expected())
+        shown = self._stage.planes_on_screen(self.canvas, np.concatenate([voxels, changed]), self.question)
+        in_view = shown.get(self._asking_view())
+        # Strokes on an oblique slice that has left the screen must not pass for strokes on the slices that cross it.
+        oblique = [plane for plane in map(Plane.from_json, self._state["asked"]) if plane.is_oblique]
+        due = slices_holding(changed, [*filter(None, [in_view]), *shown.values(), *oblique])
         if not due and self.question is not None:
-            in_view = shown.get(self._asking_view())
             due = [in_view if in_view and in_view.axis == self.question.axis else self.question]
         if not due:
             if not self.needs_solving:
@@ -164,8 +167,7 @@ class Correction:
     def start_solve(self) -> Task[None]:
         worker: Worker = self._get_worker()
         state, scans = self._state, [self.volume, self.node.GetNodeReference("Second")]
-        if self.volume is None or not grid_of(self.volume).matches(self.grid):
-            raise InputError("The scan was deleted or changed; apply what there is, or cancel.")
+        self._check_scan()
         start = None
         if worker.process is None or worker.process.poll() is not None or _sessions.get(worker.process) != self._key:
             priors = {name: Volume(unpack(p), Grid.from_json(p["grid"])) for name, p in state["priors"].items()}
@@ -191,24 +193,13 @@ class Correction:
 
     def show_uncertainty(self, visible: bool) -> None:
         self._state["overlay"] = visible
-        draw_doubt(self.node, visible=visible)
-
-    def show_scans(self) -> None:
-        """A PET goes over its CT. Views that show the scans already are left alone."""
-        scans = sorted(filter(None, [self.volume, self.node.GetNodeReference("Second")]), key=_is_pet)
-        if not all(views.shows(view, scan) for view in views.slice_views() for scan in scans):
-            if len(scans) > 1 and _is_pet(scans[1]):
-                colouring.colour_pet(scans[1])
-            views.show_layers(*scans)
+        self._doubt.show(self.node.GetNodeReference("Uncertainty") if visible else None)
 
     def prepare_views(self) -> None:
         """For the first slice. They are noted first, and `apply` and `discard` put them back."""
         self._state["views"] = note_views(self.node)
         write_state(self.node, self._state, FORMAT_VERSION)
-        views.ensure_a_slice_view()
-        self.show_scans()
-        for view in views.slice_views():
-            self._views().align(view)
+        self._stage.prepare()
 
     def apply(self) -> tuple[Any, str]:
         """Put the working segment, with any last strokes, into the target. Returns its node and segment id."""
@@ -230,9 +221,10 @@ class Correction:
         if self._state["views"] is not None:
             restore_views(self.node, self._state["views"])
         else:
-            self.show_scans()
+            self._stage.show_scans()
             for view in views.slice_views():
                 view.SetOrientationToDefault()
+        self.show_uncertainty(False)
         remove_nodes(*map(self.node.GetNodeReference, _OWN_ROLES), self.node)
 
     def _record(self, step: list[tuple[Plane, np.ndarray]]) -> None:
@@ -264,7 +256,6 @@ class Correction:
         uncertainty = Volume(answer["uncertainty"], self.grid.cropped(box))
         if (node := self.node.GetNodeReference("Uncertainty")) is None:
             node = self.frame.add_volume(uncertainty, f"{self.node.GetName()} uncertainty")
-            node.SetAttribute(DERIVED, "yes")
             colouring.colour_map(node, 100, hidden_below=12)
             self.node.SetNodeReferenceID("Uncertainty", node.GetID())
         else:
@@ -278,52 +269,25 @@ class Correction:
         self._state |= {"question": question, "unsolved": unsolved}
         if self.question is not None:
             self._state["asked"] += [question] if question not in self._state["asked"] else []
-            self._go_to(self.question)
+            view = self._stage.go_to(self.question, self.canvas.voxels())
+            self._state["view"] = view and view.GetLayoutName()
         self.canvas.lay_sheet(self.question, self._asking_view())
         write_state(self.node, self._state, FORMAT_VERSION)
 
-    def _views(self, voxels: np.ndarray | None = None) -> SliceViews:
-        """Near the middle of the voxels, or else of the working box."""
-        box = self._state["box"] or [(0, size) for size in self.grid.shape]
-        middle = voxels.mean(0) if voxels is not None and len(voxels) else np.mean(box, 1) - 0.5
-        return SliceViews(self.frame, self.grid, middle.round())
+    @property
+    def _stage(self) -> Stage:
+        scans = list(filter(None, [self.volume, self.node.GetNodeReference("Second")]))
+        return Stage(self.frame, self.grid, scans, self._state["box"])
 
     def _asking_view(self) -> Any:
         if self.question is None:
             return None
         named = self._state["view"] and views.slice_view(self._state["view"])
-        return named or self._views().view_for(self.question)
+        return named or self._stage.near().view_for(self.question)
 
-    def _go_to(self, plane: Plane) -> None:
-        """Centre the views on the structure there, and zoom so that the working box fills them."""
-        views.ensure_a_slice_view()
-        voxels = self.canvas.voxels()
-        slices = self._views(voxels[plane.holds(voxels)] if plane.holds(voxels).any() else voxels)
-        if (asking := slices.view_for(plane)) is None:
-            return
-        self._state["view"] = asking.GetLayoutName()
-        self.show_scans()
-        for view in views.slice_views():
-            if view is asking:
-                slices.turn(view, plane)
-            else:
-                slices.align(view)
-            if self._state["box"]:
-                box_mm = np.diff(self._state["box"])[:, 0] * self.grid.spacing_mm
-                side_mm = max(_NARROWEST_VIEW_MM, _ROOM_FOR_HANDLES * box_mm.max())
-                views.zoom(view, side_mm, side_mm)
-        views.centre_on(slices.point_on(plane))
-
-    def _planes_on_screen(self, voxels: np.ndarray) -> dict[Any, Plane]:
-        """By view, the question's first. One counts only with the scan, and with some of the structure in sight."""
-        slices, found = self._views(voxels), {}
-        for view in sorted(views.on_screen(), key=lambda view: view is not self._asking_view()):
-            plane = slices.plane_in(view, self.question)
-            if plane is not None and views.shows(view, self.volume) and self.canvas.is_shown_in(view):
-                on_plane = voxels[plane.holds(voxels)]
-                if views.cuts(view, slices.index_to_ras, on_plane if len(on_plane) else slices.voxel_on(plane)[None]):
-                    found[view] = plane
-        return found
+    def _check_scan(self) -> None:
+        if not has_voxels(self.volume) or not self.frame.placed(self.volume)[1].matches(self.grid):
+            raise InputError("The scan was deleted or changed; apply what there is, or cancel.")
 
     def _expected(self) -> np.ndarray:
         """The working segment as it would be without unconfirmed strokes."""
@@ -336,10 +300,6 @@ class Correction:
         one, other = (np.ravel_multi_index(part.T, self.grid.shape) for part in (first, second))
         flat = np.setxor1d(one, other, assume_unique=True)
         return np.stack(np.unravel_index(flat, self.grid.shape), 1)
-
-
-def _is_pet(node: Any) -> bool:
-    return role_of(node) == "pet"
 
 
 def packed_voxels(voxels: np.ndarray) -> dict[str, Any]:

@@ -98,7 +98,7 @@ class CorrectionLogic:
     def corrections(self) -> list[Correction]:
         """Those under way in the scene, oldest first."""
         for node in [node for node in _corrections if not in_scene(node)]:
-            del _corrections[node]
+            _corrections.pop(node).show_uncertainty(False)
         for node in state_nodes(KIND):
             if node not in _corrections:
                 _corrections[node] = Correction(node, lambda: shared_worker(self.python))

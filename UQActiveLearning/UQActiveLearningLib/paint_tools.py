@@ -44,7 +44,9 @@ class PaintTools:
         editor = self.editor
         if not in_scene(editor.mrmlSegmentEditorNode()):  # closing or loading a scene can take it away
             editor.setMRMLSegmentEditorNode(editor_node(_TAG))
-        if editor.segmentationNode() is not segmentation:
+        if segmentation is None:
+            self.let_go()
+        elif editor.segmentationNode() is not segmentation:
             editor.setSegmentationNode(segmentation)
             editor.setSourceVolumeNode(source)
             editor.setCurrentSegmentID(WORKING.id)

@@ -172,10 +172,9 @@ class Panel:
         if set(loaded) - set(self._loaded) and ui.volumeSelector.currentNode() in (None, *self._offered):
             evident = scans.evident_scans({})
             self._offered = list(filter(None, (evident["pet"], evident["ct"]))) or loaded * (len(loaded) == 1)
-            for selector, node in zip(
-                (ui.volumeSelector, ui.secondSelector), [*self._offered, None, None], strict=False
-            ):
-                selector.setCurrentNode(node)
+            first, second, *_ = *self._offered, None, None
+            ui.volumeSelector.setCurrentNode(first)
+            ui.secondSelector.setCurrentNode(second)
         self._loaded = loaded
 
     def _offer_start(self) -> None:

@@ -45,10 +45,16 @@ class Runner:
     def idle(self) -> bool:
         return not self._followed
 
-    def run(self, task: Task, then: Callable[[Any], Any] = lambda answer: None) -> None:
+    def run(
+        self,
+        task: Task,
+        then: Callable[[Any], Any] = lambda answer: None,
+        failed: Callable[[UQSegError], Any] | None = None,
+    ) -> None:
+        """Without `failed`, a failure gets a message box."""
         self._shown, self._step = task, ""
         self._ui.jobBox.setVisible(True)
-        self._follow(_Followed(task, then, None))
+        self._follow(_Followed(task, then, failed))
         self._on_change()
 
     def ask(self, task: Task, then: Callable[[Any], Any], failed: Callable[[UQSegError], Any]) -> None:

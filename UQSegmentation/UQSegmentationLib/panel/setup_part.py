@@ -8,6 +8,7 @@ from typing import Any
 import qt
 import slicer
 
+from uqseg.errors import UQSegError
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.widgets import as_text, on, quietly, remember, setting, timer
 from UQSegmentationLib.scene.installing import Offer, offer_for_slicers_python
@@ -55,9 +56,11 @@ class SetupPart:
     def _install(self, offer: Offer | None) -> None:
         if offer is not None and slicer.util.confirmOkCancelDisplay(as_text(offer.question())):
             self._runner.stop()
-            self._runner.run(offer.start(), self._use)
-            if not offer.separate:  # what stays on show if it fails
-                self._show(Offer("If Slicer's Python cannot take the packages, a separate one can.", separate=True))
+            self._runner.run(offer.start(), self._use, None if offer.separate else self._offer_separate)
+
+    def _offer_separate(self, error: UQSegError) -> None:
+        self._show(Offer("Slicer's Python could not take the packages.", separate=True))
+        raise error
 
     def _browse(self) -> None:
         if python := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), "The Python for the worker"):

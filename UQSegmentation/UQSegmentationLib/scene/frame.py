@@ -13,7 +13,7 @@ from vtk.util import numpy_support
 from uqseg.errors import InputError
 from uqseg.imaging.grid import LPS_TO_RAS, Grid
 from uqseg.imaging.volume import Volume, check_header
-from UQSegmentationLib.scene.placement import has_voxels, is_acquisition_transform, placement
+from UQSegmentationLib.scene.placement import has_voxels, is_acquisition_transform, placement, stored_grid
 
 SUV_UNITS = ("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight")
 _SUV_CODES = (SUV_UNITS[0], "g/ml{SUVbw}")
@@ -45,7 +45,7 @@ class Frame:
         if not has_voxels(node):
             raise InputError(f"The volume {node.GetName()} is empty; choose one with an image in it.")
         check_header(node.GetName(), data.GetDimensions(), components=data.GetNumberOfScalarComponents())
-        image, (parent, own_grid) = slicer.vtkOrientedImageData(), placement(node)
+        image, (parent, own_grid) = slicer.vtkOrientedImageData(), self.placed(node)
         image.ShallowCopy(data)
         image.SetGeometryFromImageToWorldMatrix(slicer.util.vtkMatrixFromArray(own_grid.ijk_to_ras))
         transform = vtk.vtkGeneralTransform()
@@ -60,6 +60,11 @@ class Frame:
             slicer.vtkOrientedImageDataResample.TransformOrientedImage(bent, transform, False, False, True, air)
             array, grid = self.oriented(bent)
         return Volume(array, grid, "slicer" if is_suv(node) else None)
+
+    def placed(self, node: Any) -> tuple[Any, Grid]:
+        """As `placement`; but a frame under the volume's own transform, as in older scenes, takes it as it is."""
+        parent = node.GetParentTransformNode()
+        return (parent, stored_grid(node)) if parent is self.parent else placement(node)
 
     def oriented(self, image: Any, to_parent: np.ndarray | None = None) -> tuple[np.ndarray, Grid]:
         """The array and grid of a `vtkOrientedImageData`, whose extent need not start at 0."""

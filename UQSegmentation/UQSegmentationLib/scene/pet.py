@@ -13,9 +13,7 @@ from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.files import read_volume
 from UQSegmentationLib.scene.frame import is_suv, mark_as_suv, units_of
 from UQSegmentationLib.scene.placement import placement
-from UQSegmentationLib.scene.scans import DERIVED
-
-_CONVERTED = "UQSegmentation.suv"
+from UQSegmentationLib.scene.scans import CONVERTED
 
 
 def dicom_files(node: Any) -> list[str] | None:
@@ -23,13 +21,13 @@ def dicom_files(node: Any) -> list[str] | None:
     database, uids = getattr(slicer, "dicomDatabase", None), (node.GetAttribute("DICOM.instanceUIDs") or "").split()
     if not uids:
         return None
-    files = [database.fileForInstance(uid) for uid in uids] if database and database.isOpen else []
+    files = [database.fileForInstance(uid) for uid in uids] if database else []
     return files if all(files) else []
 
 
 def needs_confirming(node: Any) -> bool:
     """Whether only the user can say that the node is in SUV."""
-    return not is_suv(node) and not dicom_files(node) and node.GetNodeReference(_CONVERTED) is None
+    return not is_suv(node) and not dicom_files(node) and node.GetNodeReference(CONVERTED) is None
 
 
 def in_suv(node: Any, *, confirmed: bool = False, **facts: Any) -> Any:
@@ -39,14 +37,14 @@ def in_suv(node: Any, *, confirmed: bool = False, **facts: Any) -> Any:
     if "SUV" in (units := units_of(node) or ""):
         raise InputError(f"The PET is in {units}, not SUV by body weight; load it as SUVbw.")
     # A copy from an earlier run is used again, and follows the PET if that has been moved since.
-    files, converted = dicom_files(node), None if facts else node.GetNodeReference(_CONVERTED)
+    files, converted = dicom_files(node), None if facts else node.GetNodeReference(CONVERTED)
     if confirmed:
         return node
     if converted is None or converted.GetImageData().GetDimensions() != node.GetImageData().GetDimensions():
         if not files:
             return node
         converted = _converted(node, files, facts)
-        node.SetNodeReferenceID(_CONVERTED, None if facts else converted.GetID())
+        node.SetNodeReferenceID(CONVERTED, None if facts else converted.GetID())
     parent, grid = placement(node)
     converted.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(grid.ijk_to_ras))
     converted.SetAndObserveTransformNodeID(parent and parent.GetID())
@@ -60,7 +58,6 @@ def _converted(node: Any, files: list[str], facts: dict[str, Any]) -> Any:
     if pet.array.shape != slicer.util.arrayFromVolume(node).shape or len(places) != len(files):
         raise InputError("The PET was changed after it was loaded from DICOM; load it again, or say that it is in SUV.")
     converted = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", f"{node.GetName()} SUVbw")
-    converted.SetAttribute(DERIVED, "yes")
     converted.SetAttribute("DICOM.instanceUIDs", node.GetAttribute("DICOM.instanceUIDs"))
     slicer.util.updateVolumeFromArray(converted, np.take(pet.array, [places[str(Path(file))] for file in files], 0))
     converted.CreateDefaultDisplayNodes()

@@ -22,9 +22,8 @@ def placement(node: Any) -> tuple[Any, Grid]:
     Slicer adds an acquisition transform for as little as 0.001 mm. If the slices are as even as the command line
     demands, the grid is the command line's, from the first slice to the last, and nothing needs resampling.
     """
-    matrix, parent = vtk.vtkMatrix4x4(), node.GetParentTransformNode()
-    node.GetIJKToRASMatrix(matrix)
-    ijk_to_ras, shape = slicer.util.arrayFromVTKMatrix(matrix), node.GetImageData().GetDimensions()[::-1]
+    parent, stored = node.GetParentTransformNode(), stored_grid(node)
+    ijk_to_ras, shape = stored.ijk_to_ras, stored.shape
     if is_acquisition_transform(parent) and shape[0] > 1:
         bend = parent.GetTransformToParent()
         corners = np.array([[(i, j, k, 1) for i, j in ((0, 0), (shape[2], 0), (0, shape[1]))] for k in range(shape[0])])
@@ -35,7 +34,14 @@ def placement(node: Any) -> tuple[Any, Grid]:
         off_mm = np.abs(corners @ even[:3].T - true).max()
         if off_mm <= POSITION_TOLERANCE * grid.spacing_mm[0] and not grid.is_sheared:
             return parent.GetParentTransformNode(), grid
-    return parent, Grid.from_ijk_to_ras(shape, ijk_to_ras)
+    return parent, stored
+
+
+def stored_grid(node: Any) -> Grid:
+    """Without any transform."""
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASMatrix(matrix)
+    return Grid.from_ijk_to_ras(node.GetImageData().GetDimensions()[::-1], slicer.util.arrayFromVTKMatrix(matrix))
 
 
 def has_voxels(node: Any) -> bool:

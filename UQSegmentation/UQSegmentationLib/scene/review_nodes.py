@@ -14,7 +14,6 @@ from uqseg.report.segments import lesion_segment, missed_segment
 from UQSegmentationLib.scene import colouring
 from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import add_segments, new_segmentation
-from UQSegmentationLib.scene.scans import DERIVED
 from UQSegmentationLib.scene.state import new_state_node, write_state
 from UQSegmentationLib.scene.table import fill_table
 
@@ -53,7 +52,6 @@ def add_result(result: Result, frame: Frame, name: str, inputs: Mapping[str, Any
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     folder = hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), node.GetName())
     for made in own.values():
-        made.SetAttribute(DERIVED, "yes")
         hierarchy.CreateItem(folder, made)
     for role, other in {**inputs, **own}.items():
         node.SetNodeReferenceID(role, other and other.GetID())

@@ -11,7 +11,8 @@ import slicer
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import is_suv
 
-DERIVED = "UQSegmentation.derived"  # the attribute of a volume that we made from a scan
+CONVERTED = "UQSegmentation.suv"  # the role in which a DICOM PET refers to its copy in SUV
+_MADE_BY_US = (CONVERTED, "uncertainty", "probability_percent", "strangeness", "Uncertainty")
 _MODALITIES = {"CT": "ct", "PT": "pet"}
 _WORDS = {"ct": "ct", "ctres": "ct", "pet": "pet", "pt": "pet", "suv": "pet", "suvbw": "pet"}
 
@@ -31,12 +32,11 @@ def role_of(node: Any, channels: Sequence[str] = ()) -> str | None:
 
 def loaded_volumes() -> list[Any]:
     """Grey volumes that the user loaded, oldest first."""
-    return [
-        node
-        for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        if node.GetClassName() == "vtkMRMLScalarVolumeNode"
-        and not (node.GetHideFromEditors() or node.GetAttribute(DERIVED))
-    ]
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    owners = [*volumes, *slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")]
+    ours = {owner.GetNodeReference(role) for owner in owners for role in _MADE_BY_US}
+    grey = (node for node in volumes if node.GetClassName() == "vtkMRMLScalarVolumeNode")
+    return [node for node in grey if node not in ours and not node.GetHideFromEditors()]
 
 
 def evident_scans(chosen: dict[str, Any], channels: Sequence[str] = ()) -> dict[str, Any]:

@@ -144,7 +144,10 @@ def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | No
 
 
 def _reduction(network: Any, rank: int) -> np.ndarray:
-    return np.r_[1, np.reshape(network.encoder.strides, (-1, rank)).prod(0)][-3:]
+    strides = np.reshape(network.encoder.strides, (-1, rank))
+    if strides.min() < 1:
+        raise ValueError(f"strides {strides.tolist()}")
+    return np.r_[1, strides.prod(0)][-3:]
 
 
 def _digest(network: nn.Module) -> str:
@@ -165,8 +168,6 @@ def _trained_network(configuration: dict, dataset: Dataset, checkpoint: Checkpoi
             f"The weights do not fit the network in plans.json, so the trainer {checkpoint.trainer} builds a custom "
             "network or the files are mixed up; only networks that the plans describe can be run."
         ) from error
-    if np.min(network.encoder.strides) < 1:
-        raise ValueError(f"strides {network.encoder.strides}")
     if (plans.patch % (reduction := _reduction(network, plans.rank))).any():
         raise ValueError(f"patch size {plans.patch} for strides {reduction.tolist()}")
     network.float().eval().requires_grad_(False)

@@ -58,9 +58,9 @@ def _try_dicom(result: Result, voxels: dict[int, np.ndarray], draft: Path) -> st
         if (series := source_series(result)) is None:
             return "the lesions do not lie on the series' own voxels: the scan was moved or resampled after loading"
         write_dicom(result, voxels, *series, draft)
-    except (OSError, MemoryError):
-        raise
     except Exception as error:  # highdicom refuses odd headers in many ways, and its text may hold patient details
+        if isinstance(error, OSError) and error.errno:  # such as a full disk
+            raise
         for name in (DICOM_SEG, DICOM_REPORT):
             (draft / name).unlink(missing_ok=True)
         return f"they could not be made from this series' headers ({type(error).__name__})"
