@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import slicer
+
 from UQSegmentationLib.scene import scans
 
 
@@ -16,6 +18,8 @@ class ScanChoice:
         self._seen: set[tuple[Any, str | None]] = set()
 
     def offer(self, channels: Sequence[str] = ()) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():  # asking for its hierarchy now would make a second one
+            return
         before, self._seen = self._seen, {(node, scans.role_of(node, channels)) for node in scans.loaded_volumes()}
         if any(role for _, role in self._seen - before):
             chosen = {role: selector.currentNode() for role, selector in self._selectors.items()}
