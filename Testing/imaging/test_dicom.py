@@ -106,6 +106,66 @@ def test_what_the_header_lacks_is_named_and_can_be_supplied(suv_of, fields, opti
     assert suv_of(setting(**fields), **{option: value}) == pytest.approx(1, abs=1e-3)
 
 
+def test_a_late_series_time_with_no_frame_offsets_counts_from_the_first_bed(suv_of):
+    def beds_from_the_head_down(header):
+        minutes = 3 * ((header.InstanceNumber - 1) // 4)
+        setting(**LATE, FrameReferenceTime=0, ActualFrameDuration=180_000)(header)
+        header.AcquisitionTime = f"11{minutes:02d}00"
+
+    assert suv_of(beds_from_the_head_down) == pytest.approx(1, abs=1e-3)
+
+
+HOUR = 2 ** (3600 / HALF_LIFE_S)
+STORAGES = {
+    "Bq/ml": ({}, None),
+    "g/ml": ({"Units": "GML"}, 1),
+    "lean": WAYS["Janmahasatian"],
+    "to the injection": ({"DecayCorrection": "ADMIN"}, BQML_PER_SUV * HOUR),
+    "g/ml, to the injection": ({"Units": "GML", "DecayCorrection": "ADMIN"}, 1),
+}
+TYPED = [
+    ("weight_kg", 105, 1.5),
+    ("dose_mbq", 175, 2),
+    ("injection_time", "09:00", HOUR),
+    ("injection_time", "10:30", HOUR**-0.5),
+    ("scan_time", "12:00", HOUR),
+    ("half_life_min", HALF_LIFE_S / 120, HOUR),
+]
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(("option", "value", "ratio"), TYPED)
+def test_a_typed_correction_is_used_or_refused_and_never_ignored(suv_of, storage, option, value, ratio):
+    fields, per_unit = STORAGES[storage]
+    found = suv_of(setting(**fields), per_unit, **{option: value})
+    if "injection" in storage and option in ("scan_time", "half_life_min"):
+        assert "cannot be replaced" in found
+    else:
+        assert found == pytest.approx(ratio, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fields", "typed"),
+    [
+        ({"Units": "GML", "PatientWeight": None}, {"weight_kg": 70}),
+        ({"Units": "GML", "RadionuclideTotalDose": None}, {"dose_mbq": 350}),
+        ({"DecayCorrection": "ADMIN", "RadiopharmaceuticalStartTime": None}, {"injection_time": "10:00"}),
+        ({"DecayCorrection": "NONE", "ActualFrameDuration": 1000}, {"scan_time": "11:00"}),
+    ],
+)
+def test_a_typed_value_that_has_nothing_to_replace_is_refused(suv_of, fields, typed):
+    assert "cannot be replaced" in suv_of(setting(**fields), 1, **typed)
+
+
+def test_a_typed_injection_after_the_scan_is_refused(suv_of):
+    assert "cannot be right" in suv_of(setting(DecayCorrection="ADMIN"), injection_time="11:30")
+
+
+def test_an_array_is_not_a_scan():
+    with pytest.raises(uqseg.InputError, match=r"uqseg\.Volume"):
+        uqseg.read_volume(np.zeros((8, 8, 8)))
+
+
 def test_a_pet_that_has_no_suv_is_refused(suv_of):
     assert "attenuation" in suv_of(setting(CorrectedImage=["DECY"]))
     assert "(PROPCNTS)" in suv_of(setting(Units="PROPCNTS"))

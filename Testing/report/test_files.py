@@ -156,6 +156,20 @@ def test_dicom_exports_refer_to_the_pet_and_read_back_the_same(segment, scan, tm
     assert segmentation.PatientName == PATIENT["PatientName"]
 
 
+@pytest.mark.filterwarnings("ignore:Invalid value")
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"SpacingBetweenSlices": 2},
+        {"SpacingBetweenSlices": -4, "PatientSex": "U", "PatientBirthDate": "00000000", "StudyTime": "99"},
+    ],
+)
+def test_odd_headers_give_the_same_seg(segment, scan, tmp_path, fields):
+    for number, (role, modality) in enumerate((("ct", "CT"), ("pet", "PT")), 1):
+        write_series(tmp_path / "study", scan[role], modality, number=number, change=lambda h: h.update(fields))
+    assert_dicom_agrees(segment(ct=tmp_path / "study", pet=tmp_path / "study"), tmp_path)
+
+
 @needs_shared
 def test_a_raw_study_goes_to_a_report_and_a_seg_in_one_command(segment, tmp_path):
     for name in ("pet_bqml_and_rtstruct", "ct_crop_dicom"):

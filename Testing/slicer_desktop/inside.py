@@ -26,9 +26,10 @@ def main():
     from UQSegmentationLib.scene.environment import shared_worker
 
     worker = shared_worker(slicer.util.settingsValue("UQSegmentation/python", ""))
-    worker.submit("none")  # so that there is a process, which must end with Slicer
+    worker.submit("check_model", model="starter", answers={}).wait()  # so that there is a process to end with Slicer
+    launched = "".join(file.read_text() for file in Path(f"/proc/{worker.process.pid}/task").glob("*/children"))
     ending = {"failures": failures, "log": slicer.app.errorLogModel().filePath}
-    ending |= {"workers": [worker.process.pid], "folders": [str(worker.log.parent)]}
+    ending |= {"workers": [worker.process.pid, *launched.split()], "folders": [str(worker.log.parent)]}
     Path(os.environ["UQSEG_DESKTOP_REPORT"]).write_text(json.dumps(ending))
     slicer.mrmlScene.Clear()
     slicer.util.exit(0)

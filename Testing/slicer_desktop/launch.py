@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -42,14 +43,22 @@ def run_slicer(call, environment, prefix=(), **streams):
         ending = json.loads(report.read_text())
     problems = ending["failures"] + errors_in(Path(ending["log"]).read_text("utf-8", "replace"))
     problems += [f"The worker's folder {left} was left behind." for left in ending["folders"] if Path(left).exists()]
-    problems += [f"The worker {pid} outlived Slicer." for pid in ending["workers"] if _is_running(pid)]
+    problems += [f"The worker {pid} outlived Slicer." for pid in ending["workers"] if not _ends(pid)]
     return problems + [f"Slicer ended with status {status}."] * bool(status)
+
+
+def _ends(pid):
+    deadline = time.monotonic() + 10
+    while _is_running(pid) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return not _is_running(pid)
 
 
 def _is_running(pid):
     if os.name == "nt":
         return str(pid) in subprocess.check_output(["tasklist", "/FI", f"PID eq {pid}"], text=True).split()
-    return Path(f"/proc/{pid}").exists()
+    state = subprocess.run(["ps", "-o", "stat=", str(pid)], capture_output=True, check=False).stdout
+    return bool(state) and not state.startswith(b"Z")  # one that has ended may wait to be collected
 
 
 def main(arguments):

@@ -22,6 +22,11 @@ def read_volume(source: Source, *, role: str = "other") -> Volume:
     """
     if isinstance(source, Volume):
         return source
+    if not isinstance(source, str | os.PathLike | Dicom):
+        raise InputError(
+            f"A scan cannot be given as {type(source).__name__}; give a path, or an array with its geometry as "
+            "uqseg.Volume(array, grid)."
+        )
     if not isinstance(source, Dicom):
         path = Path(source).expanduser()
         if not path.is_dir():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import highdicom as hd
 import numpy as np
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
+from pydicom.valuerep import DA, TM
 
 import uqseg
 from uqseg.imaging.dicom.series import stack
@@ -51,6 +52,8 @@ _MAY_BE_EMPTY = (
     "ReferringPhysicianName",
     "SliceThickness",
 )
+_PARSED: dict[str, Callable[[str], Any]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
+_PARSED["PatientSex"] = ("", "M", "F", "O").index
 _MAKER = "UQSegmentation"
 
 
@@ -59,9 +62,7 @@ def write_dicom(
 ) -> None:
     """`headers` and `grid` are the source series'. Segments are numbered from 1, and named as in the other files."""
     rows, summary = counted(result.table), result.summary
-    sources = [copy.copy(header) for header in headers]
-    for source in sources:
-        source.update({keyword: None for keyword in _MAY_BE_EMPTY if keyword not in source})
+    sources = [_mended(header, grid) for header in headers]
     numbers = np.zeros(grid.shape, np.min_scalar_type(len(rows)))
     for number, row in enumerate(rows, 1):
         numbers[*grid.to_index(result.grid.to_lps(voxels[row["id"]])).round().astype(int).T] = number
@@ -108,6 +109,23 @@ def write_dicom(
             **common,
         )
         _save(report, folder / DICOM_REPORT)
+
+
+def _mended(header: Any, grid: Grid) -> Any:
+    """A copy with the true step, since readers of a SEG believe that field, and with nothing that highdicom refuses."""
+    normal = np.cross(*grid.direction.T[1:])
+    changes: dict[str, Any] = dict.fromkeys(keyword for keyword in _MAY_BE_EMPTY if keyword not in header)
+    changes["SpacingBetweenSlices"] = f"{abs(grid.spacing_mm[0] * grid.direction[:, 0] @ normal):.8g}"
+    for keyword, parse in _PARSED.items():
+        try:
+            parse(header.get(keyword) or "")
+        except ValueError:
+            changes[keyword] = None
+    mended = copy.copy(header)
+    for keyword, value in changes.items():
+        mended.pop(keyword, None)  # or the original, which shares the element, would change too
+        setattr(mended, keyword, value)
+    return mended
 
 
 def _save(dataset: Any, path: Path) -> None:

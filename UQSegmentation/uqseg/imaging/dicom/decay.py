@@ -13,7 +13,7 @@ from pydicom import Dataset
 from pydicom.valuerep import DA, DT, TM
 
 from uqseg.errors import InputError
-from uqseg.imaging.dicom.fields import missing, positive_number, private_text, radiopharmaceutical
+from uqseg.imaging.dicom.fields import irreplaceable, missing, positive_number, private_text, radiopharmaceutical
 from uqseg.imaging.dicom.source import Dicom
 
 _DAY_S, _HOUR_S = 86400, 3600
@@ -40,17 +40,33 @@ class Moment:
         return days * _DAY_S + self.seconds - other.seconds
 
 
-def seconds_since_injection(slices: Sequence[Dataset], given: Dicom, half_life_s: float) -> np.ndarray:
-    """For each slice, to the moment that its values are corrected to, or at which they were counted."""
-    drug = radiopharmaceutical(slices[0])
-    injection = (
-        _typed(given.injection_time)
-        or _stamp(drug.get("RadiopharmaceuticalStartDateTime"))
-        or _clock(drug.get("RadiopharmaceuticalStartTime"), None)
-    )
+def decay_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
+    """For each slice, what takes its activity back to the injection."""
+    drug, correction = radiopharmaceutical(slices[0]), slices[0].get("DecayCorrection")
+    if correction == "ADMIN" and (given.scan_time or given.half_life_min):
+        raise irreplaceable("the scanner corrected it back to the injection", "scan time and half-life")
+    if correction == "NONE" and given.scan_time:
+        raise irreplaceable("it is not corrected for decay and each slice has its own time", "scan time")
+    if correction == "ADMIN" and not given.injection_time:
+        return np.ones(len(slices))
+    half_life_s = given.half_life_min * 60 if given.half_life_min else positive_number(drug.get("RadionuclideHalfLife"))
+    if half_life_s is None:
+        raise missing("half-life", "--half-life-min")
+    return 2 ** (_seconds_since_injection(slices, given, half_life_s) / half_life_s)
+
+
+def _seconds_since_injection(slices: Sequence[Dataset], given: Dicom, half_life_s: float) -> np.ndarray:
+    """To the moment that each slice's values are corrected to, or at which they were counted."""
+    drug, correction = radiopharmaceutical(slices[0]), slices[0].get("DecayCorrection")
+    injection = _typed(given.injection_time) or _recorded_injection(drug)
     if injection is None:
         raise missing("injection time", "--injection-time")
-    correction = slices[0].get("DecayCorrection")
+    if correction == "ADMIN":
+        if (recorded := _recorded_injection(drug)) is None:
+            raise irreplaceable("its header lacks the time that the scanner corrected it to", "injection time")
+        if (start := _start_of_scan(slices, half_life_s)) is not None:
+            _elapsed(start, injection, half_life_s)  # refuses a time that cannot be right
+        return np.full(len(slices), _apart(recorded, injection, half_life_s))
     if correction == "START":
         moments = [_typed(given.scan_time) or _start_of_scan(slices, half_life_s)] * len(slices)
     elif correction == "NONE":
@@ -58,6 +74,11 @@ def seconds_since_injection(slices: Sequence[Dataset], given: Dicom, half_life_s
     else:
         raise InputError("The PET's header does not say how it was corrected for decay; export it again, in Bq/ml.")
     return np.array([_elapsed(moment, injection, half_life_s) for moment in moments])
+
+
+def _recorded_injection(drug: Dataset) -> Moment | None:
+    stamp, clock = drug.get("RadiopharmaceuticalStartDateTime"), drug.get("RadiopharmaceuticalStartTime")
+    return _stamp(stamp) or _clock(clock, None)
 
 
 def _start_of_scan(slices: Sequence[Dataset], half_life_s: float) -> Moment | None:
@@ -71,6 +92,8 @@ def _start_of_scan(slices: Sequence[Dataset], half_life_s: float) -> Moment | No
         return series
     # A later reconstruction has overwritten the series' time, so count back from a frame.
     offset_ms = first.get("FrameReferenceTime")
+    if acquired and all(header.get("FrameReferenceTime") == 0 for header in slices):  # as CPS writes it, in every bed
+        return min(acquired, key=lambda moment: _apart(moment, acquired[0], half_life_s))
     is_ge = str(first.get("Manufacturer", "")).upper().startswith("GE")  # which refers to a frame's start
     frame = _acquired(first) if is_ge else _middle_of_frame(first, half_life_s)
     return None if frame is None or offset_ms in (None, "") else frame.plus(-float(offset_ms) / 1000)
@@ -86,9 +109,16 @@ def _middle_of_frame(header: Dataset, half_life_s: float) -> Moment | None:
     return start.plus(math.log(decay / -math.expm1(-decay)) / rate)
 
 
+def _apart(later: Moment, earlier: Moment, half_life_s: float) -> float:
+    """In seconds, and negative if they are the other way round. Dates count only for a tracer that lasts a day."""
+    if _MOST_HALF_LIVES * half_life_s >= _DAY_S and later.day and earlier.day:
+        return later.since(earlier)
+    return (later.since(earlier) + _DAY_S / 2) % _DAY_S - _DAY_S / 2
+
+
 def _elapsed(scan: Moment | None, injection: Moment, half_life_s: float) -> float:
     if scan is None:
-        raise missing("time of the scan", "--scan-time, or export it corrected for decay")
+        raise missing("time of the scan", "--scan-time if it is corrected for decay")
     longest = _MOST_HALF_LIVES * half_life_s
     elapsed = scan.since(injection)
     if longest < _DAY_S:  # then the clock alone decides, across midnight and whatever an anonymiser did to the dates

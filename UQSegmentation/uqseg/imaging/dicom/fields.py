@@ -14,6 +14,10 @@ def missing(what: str, option: str) -> InputError:
     return InputError(f"SUV cannot be computed, because the PET's header lacks the {what}; supply it with {option}.")
 
 
+def irreplaceable(why: str, what: str) -> InputError:
+    return InputError(f"The PET's {what} cannot be replaced, because {why}; leave that out, or export it in Bq/ml.")
+
+
 def positive_number(value: Any) -> float | None:
     """None for an absent or empty field, and for the 0 that stands in for one."""
     number = float(value or 0)

@@ -27,6 +27,11 @@ class Dicom:
     injection_time: str | None = field(default=None, kw_only=True)
     scan_time: str | None = field(default=None, kw_only=True)
 
+    @property
+    def has_times(self) -> bool:
+        """Whether anything that the decay rests on is replaced."""
+        return bool(self.injection_time or self.scan_time or self.half_life_min)
+
     def __post_init__(self) -> None:
         limits = {"weight_kg": (0.001, 700), "height_cm": (20, 280), "dose_mbq": (0.01, 20_000)}
         for name, (low, high) in (limits | {"half_life_min": (0.1, math.inf)}).items():

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydicom import Dataset
 
 from uqseg.errors import InputError
-from uqseg.imaging.dicom.decay import seconds_since_injection
-from uqseg.imaging.dicom.fields import missing, positive_number, private_text, radiopharmaceutical
+from uqseg.imaging.dicom.decay import decay_factor
+from uqseg.imaging.dicom.fields import irreplaceable, missing, positive_number, private_text, radiopharmaceutical
 from uqseg.imaging.dicom.source import Dicom
 
 _PHILIPS_TO_SUV, _PHILIPS_TO_BQML = (0x7053, 0x1000), (0x7053, 0x1009)
@@ -25,7 +26,7 @@ def suv_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
         return _per_bqml(slices, given)
     if units in ("GML", "CM2ML"):
         kind = "BSA" if units == "CM2ML" else str(first.get("SUVType") or "BW")
-        return np.full(len(slices), _to_body_weight(kind, first, given))
+        return _from_scanners_suv(slices, given, kind)
     if units == "CNTS":
         to_suv, to_bqml = (_philips_factors(slices, tag) for tag in (_PHILIPS_TO_SUV, _PHILIPS_TO_BQML))
         overridden = given != Dicom(given.path, series=given.series)
@@ -39,21 +40,36 @@ def suv_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
 
 
 def _per_bqml(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
-    drug = radiopharmaceutical(slices[0])
-    dose = given.dose_mbq * 1e6 if given.dose_mbq else positive_number(drug.get("RadionuclideTotalDose"))
+    dose_bq = _dose_bq(slices[0], given)
+    return 1000 * _weight_kg(slices[0], given) / dose_bq * decay_factor(slices, given)
+
+
+def _from_scanners_suv(slices: Sequence[Dataset], given: Dicom, kind: str) -> np.ndarray:
+    """The scanner used the header's values, so each typed one counts by its ratio to that."""
+    first, recorded = slices[0], Dicom(given.path)
+    # Another kind of SUV needs a weight in any case, and a typed one then only fills the header's gap.
+    fills_gap = kind != "BW" and positive_number(first.get("PatientWeight")) is None
+    factor = np.full(len(slices), _to_body_weight(kind, first, given if fills_gap else replace(given, weight_kg=None)))
+    try:
+        if given.weight_kg and not fills_gap:
+            factor *= _weight_kg(first, given) / _weight_kg(first, recorded)
+        if given.dose_mbq:
+            factor *= _dose_bq(first, recorded) / _dose_bq(first, given)
+        used_decay = decay_factor(slices, recorded) if given.has_times else None
+    except InputError:
+        raise irreplaceable("it is in SUV already and lacks those that were used", "weight, dose or times") from None
+    return factor if used_decay is None else factor * decay_factor(slices, given) / used_decay
+
+
+def _dose_bq(header: Dataset, given: Dicom) -> float:
+    if given.dose_mbq:
+        return given.dose_mbq * 1e6
+    dose = positive_number(radiopharmaceutical(header).get("RadionuclideTotalDose"))
     if dose is None:
         raise missing("injected dose", "--dose-mbq")
-    if dose < 1e4:  # no one is scanned with 10 kBq: the field was filled in MBq
-        dose *= 1e6
-    elif dose < 1e6 and not given.dose_mbq:
+    if 1e4 <= dose < 1e6:
         raise InputError("The PET's injected dose is plausible in neither Bq nor MBq; supply it with --dose-mbq.")
-    weight_g = 1000 * _weight_kg(slices[0], given)
-    if slices[0].get("DecayCorrection") == "ADMIN":
-        return np.full(len(slices), weight_g / dose)
-    half_life_s = given.half_life_min * 60 if given.half_life_min else positive_number(drug.get("RadionuclideHalfLife"))
-    if half_life_s is None:
-        raise missing("half-life", "--half-life-min")
-    return weight_g / dose * 2 ** (seconds_since_injection(slices, given, half_life_s) / half_life_s)
+    return dose * 1e6 if dose < 1e4 else dose  # no one is scanned with 10 kBq: the field was filled in MBq
 
 
 def _to_body_weight(kind: str, header: Dataset, given: Dicom) -> float:
