@@ -71,6 +71,8 @@ def test_a_review_from_the_first_click_to_the_export(desktop, panel, tmp_path):
     export(desktop, panel, tmp_path / "export")
     rows = list(csv.DictReader((tmp_path / "export" / "lesions.csv").read_text().splitlines()))
     assert sorted(row["decision"] for row in rows) == ["", "accepted", "accepted", "rejected"]
+    desktop.press("U")
+    assert "Saved" not in ui.statusLabel.text
 
 
 def test_the_keys_do_nothing_in_another_module_or_on_another_page(desktop, panel):

@@ -138,6 +138,7 @@ def test_commissioning_from_the_panel_then_a_flagged_scan(fresh_worker, desktop,
     withheld = run(desktop, panel)
     assert ui.bannerLabel.text.startswith("Scan flagged")
     assert not ui.lesionTable.visible
+    assert view_centre("Red") == pytest.approx((-12, -2, 162))
     assert layers()[1] is withheld.node.GetNodeReference("strangeness")
     desktop.click(ui.showAnywayButton)
     desktop.settle()

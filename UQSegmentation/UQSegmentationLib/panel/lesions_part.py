@@ -136,8 +136,6 @@ class LesionsPart:
         following = _following(table)
         decision(review, row["id"])
         self._select(table, following)
-        if not self._runner.busy:
-            self._runner.say("")
 
     def _next(self) -> None:
         self._table.choose((_following(self._table) or self._table.chosen or {}).get("id"))

@@ -22,6 +22,7 @@ class ReviewPart:
         self._ui, self._logic, self._runner = ui, logic, runner
         self.review: Review | None = None
         self._known: list[Review] = []
+        self._mark: int | None = None
         self._following = False  # whether the page turns because of the scene, which must not move the views
         self._summary = SummaryPart(ui, self.refresh)
         self._lesions = LesionsPart(ui, logic, runner, self.refresh)
@@ -45,8 +46,7 @@ class ReviewPart:
         self._known = self._logic.reviews()
         self._take(review)
         self._logic.show(review)
-        if review.segmentation is not None:
-            spotlight.zoom_in()
+        spotlight.go_to_scan(review)
         self._lesions.go_to_selection()
 
     def enter(self) -> None:
@@ -71,6 +71,9 @@ class ReviewPart:
             ui.tabs.setTabEnabled(ui.tabs.indexOf(page), review is not None)
         if review is None:
             return
+        if (mark := review.progress_mark) != self._mark and not self._runner.busy:
+            self._runner.say("")  # "Saved" must not stand over work that is not
+        self._mark = mark
         names = {other.node.GetID(): other.node.GetName() for other in self._logic.reviews()}
         fill_combo(ui.reviewCombo, names, review.node.GetID())
         self._show_verdict(review)
@@ -131,9 +134,12 @@ class ReviewPart:
         self._runner.run(self._logic.startAnyway(withheld), done)
 
     def _export(self) -> None:
-        if self.review is not None and (folder := choose_folder("A folder for the result")):
+        if (review := self.review) is not None and (folder := choose_folder("A folder for the result")):
+            mark = review.progress_mark
 
             def done(dicom_note: str | None) -> None:
-                self._runner.say(" ".join(filter(None, [f"Saved in the folder “{Path(folder).name}”.", dicom_note])))
+                late = None if review.progress_mark == mark else "What you changed meanwhile is not in it."
+                saved = f"Saved in the folder “{Path(folder).name}”."
+                self._runner.say(" ".join(filter(None, [saved, late, dicom_note])))
 
-            self._runner.run(self._logic.startExport(self.review, folder), done)
+            self._runner.run(self._logic.startExport(review, folder), done)

@@ -68,8 +68,10 @@ def go_to(review: Review, row: Row, voxels: np.ndarray) -> None:
         views.zoom(view, 2.1 * _radius_mm(review, voxels))
 
 
-def zoom_in() -> None:
-    for view in views.slice_views():
+def go_to_scan(review: Review) -> None:
+    """To its middle, and near enough to see its lesions, if it has any."""
+    views.centre_on(review.frame.to_world(review.grid.corners_lps().mean(0)))
+    for view in views.slice_views() if review.result.table else ():
         views.zoom(view, 0, _WIDEST_VIEW_MM)
 
 
