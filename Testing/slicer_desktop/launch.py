@@ -25,7 +25,10 @@ def errors_in(log, levels=("ERROR", "CRITICAL", "FATAL")):
     entries = re.split(r"^(?=\[[A-Z]+\]\[)", log, flags=re.M)
     errors = [entry.strip() for entry in entries if entry[1:].startswith(levels)]
     # The DICOM module's thumbnails make DCMTK print this warning, and Slicer logs all of stderr as critical.
-    return [entry for entry in errors if "- W: processing PET image" not in entry]
+    # Its reader of stderr also logs an entry with no text now and then.
+    return [
+        entry for entry in errors if "- W: processing PET image" not in entry and not entry.endswith("(unknown:0) -")
+    ]
 
 
 def run_slicer(call, environment, prefix=(), **streams):
