@@ -21,10 +21,11 @@ LOWEST = {
 BUNDLED = {"numpy": "2.4.6", "scipy": "1.17.1", "SimpleITK": "2.5.5", "pydicom": "3.0.2", "highdicom": "0.27.0"}
 BUNDLED |= {"pillow": "12.2.0", "packaging": "26.2"}
 FILES = ["imaging", "report", "scenarios/test_dicom_study.py", "stored"]
-NUMERICS = ["walker", "uncertainty", "lesions", "model/test_running.py", "model/test_model_folders.py"]
+NUMERICS = ["walker", "uncertainty", "lesions", "model/test_running.py"]
+SLOW = "killed or real_study or raw_study or typed_correction"  # and no more dependent on a version than the rest
 SETS = {
     "slicer": (BUNDLED, FILES),
-    "lowest": ({name: v for name, v in LOWEST.items() if name != "torch"}, [*FILES, *NUMERICS, "evaluation", "ood"]),
+    "lowest": ({name: v for name, v in LOWEST.items() if name != "torch"}, [*FILES, *NUMERICS, "evaluation"]),
     "oldest-torch": ({"torch": LOWEST["torch"]}, [*NUMERICS, "ood", "model/test_against_nnunet.py"]),
 }
 
@@ -40,7 +41,9 @@ def run(name):
         (layer / "pins").write_text(" ".join(pins))
     print(f"With {', '.join(pins)}", flush=True)
     paths = [ROOT / "Testing" / path for path in tests]
-    return subprocess.call([sys.executable, "-m", "pytest", "-q", *paths], env=environment, cwd=ROOT)
+    return subprocess.call(
+        [sys.executable, "-m", "pytest", "-q", "-k", f"not ({SLOW})", *paths], env=environment, cwd=ROOT
+    )
 
 
 if __name__ == "__main__":

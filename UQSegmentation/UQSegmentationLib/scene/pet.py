@@ -12,7 +12,7 @@ from uqseg.errors import InputError
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.files import read_volume
 from UQSegmentationLib.scene.frame import is_suv, mark_as_suv, units_of
-from UQSegmentationLib.scene.placement import placement
+from UQSegmentationLib.scene.placement import has_voxels, placement, stored_grid
 from UQSegmentationLib.scene.scans import CONVERTED
 
 
@@ -31,23 +31,25 @@ def needs_confirming(node: Any) -> bool:
 
 
 def in_suv(node: Any, *, confirmed: bool = False, **facts: Any) -> Any:
-    """The node itself, or for a DICOM PET without SUV a converted copy. `facts` are those of `uqseg.Dicom`."""
+    """The node itself, or for a DICOM PET without SUV a converted copy. `facts` are those of `uqseg.Dicom`.
+
+    An earlier copy serves again, unless either has been moved since.
+    """
     if is_suv(node):
         return node
     if "SUV" in (units := units_of(node) or ""):
         raise InputError(f"The PET is in {units}, not SUV by body weight; load it as SUVbw.")
-    # A copy from an earlier run is used again, and follows the PET if that has been moved since.
-    files, converted = dicom_files(node), None if facts else node.GetNodeReference(CONVERTED)
-    if confirmed:
+    if confirmed or not has_voxels(node):
         return node
-    if converted is None or converted.GetImageData().GetDimensions() != node.GetImageData().GetDimensions():
-        if not files:
-            return node
-        converted = _converted(node, files, facts)
-        node.SetNodeReferenceID(CONVERTED, None if facts else converted.GetID())
-    parent, grid = placement(node)
+    earlier, (parent, grid) = None if facts else node.GetNodeReference(CONVERTED), placement(node)
+    if has_voxels(earlier) and earlier.GetParentTransformNode() is parent and stored_grid(earlier).matches(grid):
+        return earlier
+    if not (files := dicom_files(node)):
+        return node
+    converted = _converted(node, files, facts)
     converted.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(grid.ijk_to_ras))
     converted.SetAndObserveTransformNodeID(parent and parent.GetID())
+    node.SetNodeReferenceID(CONVERTED, None if facts else converted.GetID())
     return converted
 
 
