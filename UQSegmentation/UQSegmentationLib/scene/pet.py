@@ -41,7 +41,8 @@ def in_suv(node: Any, *, confirmed: bool = False, **facts: Any) -> Any:
         raise InputError(f"The PET is in {units}, not SUV by body weight; load it as SUVbw.")
     if confirmed or not has_voxels(node):
         return node
-    earlier, (parent, grid) = None if facts else node.GetNodeReference(CONVERTED), placement(node)
+    earlier: Any = None if facts else node.GetNodeReference(CONVERTED)
+    parent, grid = placement(node)
     if has_voxels(earlier) and earlier.GetParentTransformNode() is parent and stored_grid(earlier).matches(grid):
         return earlier
     if not (files := dicom_files(node)):
