@@ -6,7 +6,7 @@ import json
 import numpy as np
 
 import uqseg
-from uqseg.model.folder import STARTER_FOLDER
+from uqseg.model.nnunet.folder import STARTER_FOLDER
 
 THRESHOLD_SUV = 4.0
 BLOBS = [((10, 12, 10), 4.2, 9.0), ((22, 10, 24), 3.2, 7.0), ((20, 24, 8), 2.2, 4.6), ((8, 24, 24), 2.2, 3.75)]
@@ -39,8 +39,8 @@ def write_model(folder, plans, dataset, *, configuration="3d_fullres", folds=(0,
     """With random weights, unless `adjust(network, fold)` sets them."""
     import torch
 
-    from uqseg.model.architecture import build_network
-    from uqseg.model.plans import resolve_configuration
+    from uqseg.model.nnunet.architecture import build_network
+    from uqseg.model.nnunet.configuration import resolve_configuration
 
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in (("plans", plans), ("dataset", dataset)):

@@ -56,7 +56,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/cohort/batch.py
   uqseg/cohort/case_list.py
   uqseg/cohort/index.py
-  uqseg/cohort/spread.py
+  uqseg/cohort/parallel.py
   uqseg/cohort/stored.py
   uqseg/cohort/summarise.py
   uqseg/cohort/work.py
@@ -69,12 +69,12 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/evaluation/evaluate.py
   uqseg/evaluation/fit_ranking.py
   uqseg/evaluation/lesion_tables.py
+  uqseg/evaluation/ood_study.py
   uqseg/evaluation/plots.py
   uqseg/evaluation/protocol.py
   uqseg/evaluation/record.py
   uqseg/evaluation/simulate.py
   uqseg/evaluation/statistics.py
-  uqseg/evaluation/strangeness.py
   uqseg/home.py
   uqseg/imaging/__init__.py
   uqseg/imaging/dicom/__init__.py
@@ -106,17 +106,26 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/lesions/uptake.py
   uqseg/model/__init__.py
   uqseg/model/adam.py
-  uqseg/model/architecture.py
   uqseg/model/catalogue.py
-  uqseg/model/checkpoint.py
   uqseg/model/classes.py
-  uqseg/model/dataset.py
+  uqseg/model/cpu/__init__.py
+  uqseg/model/cpu/layers.py
+  uqseg/model/cpu/memory.py
+  uqseg/model/cpu/slabs.py
+  uqseg/model/cpu/upsampling.py
   uqseg/model/device.py
   uqseg/model/download.py
-  uqseg/model/folder.py
-  uqseg/model/lean.py
+  uqseg/model/load.py
   uqseg/model/model.py
   uqseg/model/moments.py
+  uqseg/model/network.py
+  uqseg/model/nnunet/__init__.py
+  uqseg/model/nnunet/architecture.py
+  uqseg/model/nnunet/checkpoint.py
+  uqseg/model/nnunet/configuration.py
+  uqseg/model/nnunet/dataset.py
+  uqseg/model/nnunet/folder.py
+  uqseg/model/nnunet/unet.py
   uqseg/model/normalise.py
   uqseg/model/passes.py
   uqseg/model/placement.py
@@ -126,10 +135,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/model/resize.py
   uqseg/model/schedule.py
   uqseg/model/settings.py
-  uqseg/model/speedups.py
-  uqseg/model/stages.py
   uqseg/model/tiles.py
-  uqseg/model/upsampling.py
   uqseg/ood/__init__.py
   uqseg/ood/baseline.py
   uqseg/ood/bottleneck.py
@@ -200,11 +206,11 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/walker/guided.py
   uqseg/walker/inputs.py
   uqseg/walker/multigrid.py
+  uqseg/walker/oblique_grid.py
   uqseg/walker/plane.py
   uqseg/walker/random_walker.py
   uqseg/walker/remote.py
   uqseg/walker/session.py
-  uqseg/walker/sheet.py
   uqseg/walker/solver.py
   uqseg/walker/surface.py
   uqseg/walker/workspace.py

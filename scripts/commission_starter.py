@@ -12,7 +12,7 @@ import numpy as np
 
 import uqseg
 from uqseg.imaging.nifti import write_nifti
-from uqseg.model.folder import STARTER, STARTER_FOLDER
+from uqseg.model.nnunet.folder import STARTER, STARTER_FOLDER
 from uqseg.model.settings import REFERENCE_NAME
 from uqseg.pipeline.cases import find_cases
 from uqseg.tables import write_table

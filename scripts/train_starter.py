@@ -21,7 +21,7 @@ from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
 from uqseg.imaging.phantom import make_phantom
-from uqseg.model.architecture import build_network
+from uqseg.model.nnunet.architecture import build_network
 from uqseg.model.normalise import fit_normalisation
 
 STARTER = Path(__file__).parents[1] / "UQSegmentation" / "uqseg" / "starter_model"

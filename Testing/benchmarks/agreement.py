@@ -4,7 +4,7 @@ import nnunet_peer
 import uqseg
 from benchmarks.timing import say
 from shared_data import DATA, LIVER_MODEL
-from uqseg.model.folder import STARTER_FOLDER
+from uqseg.model.nnunet.folder import STARTER_FOLDER
 from uqseg.pipeline.cases import find_cases
 
 

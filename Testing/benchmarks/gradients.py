@@ -6,9 +6,8 @@ import torch
 import uqseg
 from benchmarks.timing import say, timed
 from shared_data import DATA, LIVER_MODEL
-from uqseg.model.architecture import build_network
-from uqseg.model.checkpoint import read_checkpoint
-from uqseg.model.passes import as_input
+from uqseg.model.nnunet.architecture import build_network
+from uqseg.model.nnunet.checkpoint import read_checkpoint
 from uqseg.model.prepare import prepare
 from uqseg.model.schedule import Schedule
 from uqseg.pipeline.inputs import gather_scan
@@ -37,7 +36,7 @@ def run(scratch):
     def ours():
         return [
             g.abs().sum().item()
-            for g in tile_gradients(model.networks[0], model.classes, as_input(patch, model), seeds, None)
+            for g in tile_gradients(model.networks[0], model.classes, model.networks[0].as_input(patch), seeds, None)
         ]
 
     ours()

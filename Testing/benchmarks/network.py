@@ -5,7 +5,7 @@ from benchmarks.timing import in_process, say
 
 SETUP = """
 import sys, time, torch, uqseg
-from uqseg.model.architecture import build_network
+from uqseg.model.nnunet.architecture import build_network
 from uqseg.model.passes import run_passes
 from uqseg.model.schedule import Schedule
 model = uqseg.load_model(sys.argv[1])
@@ -16,7 +16,7 @@ if sys.argv[2] == "stock":
     work = torch.inference_mode()(lambda: stock(patch[None]))
 else:
     Schedule.of(model, 1)
-    work = lambda: run_passes(model, model.networks[0], patch, [()])
+    work = lambda: run_passes(model.networks[0], patch, [()])
 times = []
 for _ in range(2):
     began = time.perf_counter(); work(); times.append(time.perf_counter() - began)

@@ -8,7 +8,7 @@ import uqseg
 from benchmarks.inputs import ABDOMEN, phantom_files
 from benchmarks.timing import command, in_process, say, timed
 from shared_data import DATA, LIVER_MODEL
-from uqseg.model.folder import STARTER_FOLDER
+from uqseg.model.nnunet.folder import STARTER_FOLDER
 
 # Its quickest route from files to a file: one process, with none of the worker pools of its command.
 PEER = """

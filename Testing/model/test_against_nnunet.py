@@ -14,13 +14,12 @@ import toys
 import uqseg
 from shared_data import DATA, LIVER_MODEL, needs_shared
 from uqseg.imaging.orientation import AxisOrder
-from uqseg.model import lean
-from uqseg.model.folder import STARTER_FOLDER
-from uqseg.model.passes import as_input
+from uqseg.model.cpu import slabs, upsampling
+from uqseg.model.cpu.layers import InstanceNorm
+from uqseg.model.nnunet.folder import STARTER_FOLDER
 from uqseg.model.predict import Inference
 from uqseg.model.prepare import prepare
 from uqseg.model.resize import Resize
-from uqseg.model.speedups import InstanceNorm
 from uqseg.pipeline.inputs import gather_scan
 
 KINDS = {
@@ -161,22 +160,24 @@ def test_the_mask_of_a_real_scan(folder, folds, images):
 def test_streamed_resizing_is_scikit_images(seed, order):
     rng = np.random.default_rng(seed)
     array, shape = rng.normal(size=rng.integers(2, 40, 3)).astype(np.float32), rng.integers(1, 40, 3).tolist()
-    slabs = torch.from_numpy(array)[None].split(int(rng.integers(1, 9)), 1)
-    result = torch.cat([block for _, block in Resize(array.shape, shape, [order] * 3).stream(iter(slabs))], 1)[0]
+    parts = torch.from_numpy(array)[None].split(int(rng.integers(1, 9)), 1)
+    result = torch.cat([block for _, block in Resize(array.shape, shape, [order] * 3).stream(iter(parts))], 1)[0]
     assert np.allclose(result, resize(array, shape, order, mode="edge", anti_aliasing=False, clip=False), atol=1e-4)
 
 
 @pytest.mark.parametrize("strides", [(2, 2, 2), (1, 2, 2), (2, 2, 1)])
 @pytest.mark.parametrize("kernel", [(3, 3, 3), (1, 3, 3), (5, 3, 1)])
 @pytest.mark.parametrize("slab_bytes", [1, 10**9])
-def test_the_lean_pass_is_the_plain_pass(tmp_path, monkeypatch, strides, kernel, slab_bytes):
+def test_the_cpu_kernels_pass_is_the_plain_pass(tmp_path, monkeypatch, strides, kernel, slab_bytes):
     plans = toys.toy_plans(patch=(28, 8, 12), strides=[[1, 1, 1], strides, [2, 2, 2]], kernel_sizes=[kernel] * 3)
     model = uqseg.load_model(toys.write_model(tmp_path, *plans))
-    monkeypatch.setattr(lean, "_SLAB_BYTES", slab_bytes)
-    monkeypatch.setattr(lean, "_FOLD_FROM", 1)
+    monkeypatch.setattr(slabs, "SLAB_BYTES", slab_bytes)
+    monkeypatch.setattr(upsampling, "_FUSE_FROM", 1)
+    (network,) = model.networks
+    patch = network.as_input(torch.randn(1, 2, 28, 8, 12))
+    plain = network.logits(patch)  # as it runs where gradients may be wanted
     with torch.no_grad():
-        patch = as_input(torch.randn(1, 2, 28, 8, 12), model)
-        assert torch.allclose(lean.lean_logits(model.networks[0], patch), model.networks[0](patch), atol=1e-4)
+        assert torch.allclose(network.logits(patch), plain, atol=1e-4)
 
 
 def test_instance_norm_stays_exact_on_a_tile_of_air():

@@ -12,7 +12,7 @@ import toys
 import uqseg
 from loopback import serving, zipped
 from mutations import mutated
-from uqseg.model.dataset import Dataset
+from uqseg.model.nnunet.dataset import Dataset
 
 
 @pytest.fixture

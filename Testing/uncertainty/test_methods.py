@@ -8,9 +8,9 @@ from scipy.special import entr
 
 import toys
 import uqseg
-from uqseg.model.architecture import build_network
+from uqseg.model.nnunet.architecture import build_network
+from uqseg.model.nnunet.configuration import resolve_configuration
 from uqseg.model.passes import mirrors_of
-from uqseg.model.plans import resolve_configuration
 from uqseg.pipeline.inputs import gather_scan
 from uqseg.pipeline.segment import Segmenter
 from uqseg.uncertainty.methods import METHOD_NAMES

@@ -13,8 +13,8 @@ from uqseg.evaluation.protocol import run_protocol
 from uqseg.evaluation.simulate import structures
 from uqseg.walker import STRATEGIES, solver, workspace
 from uqseg.walker.edges import edge_weights
+from uqseg.walker.oblique_grid import ObliqueGrid
 from uqseg.walker.plane import Plane
-from uqseg.walker.sheet import Sheet
 
 
 def egg(shape=(36, 40, 44), centre=(18, 20, 22), radii=(12, 10, 14), contrast=1.5):
@@ -217,7 +217,7 @@ def test_a_sheet_gives_back_exactly_what_was_drawn_on_it(seed):
     rng = np.random.default_rng(seed)
     grid = uqseg.Grid.axial((9, 12, 14), rng.uniform(0.5, 5, 3))
     plane = Plane.through(grid.spacing_mm * 5, rng.normal(size=3), grid.spacing_mm)
-    mask, sheet = plane.take(rng.random(grid.shape) < 0.5), Sheet(grid, plane)
+    mask, sheet = plane.take(rng.random(grid.shape) < 0.5), ObliqueGrid(grid, plane)
     assert np.array_equal(sheet.read(sheet.draw(mask)), mask)
 
 

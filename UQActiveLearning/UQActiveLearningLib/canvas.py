@@ -10,8 +10,8 @@ import slicer
 from uqseg.imaging.grid import Grid
 from uqseg.report.colours import SELECTED
 from uqseg.report.segments import Segment
+from uqseg.walker.oblique_grid import ObliqueGrid
 from uqseg.walker.plane import Plane
-from uqseg.walker.sheet import Sheet
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import (
@@ -73,7 +73,11 @@ class Canvas:
     def lift_sheet(self, plane: Plane | None) -> None:
         """Carry what was painted on the sheet into the working segment."""
         if plane is not None and self._sheet is not None and self.painted_node is self._sheet:
-            sheet, (on_plane, inside), voxels = Sheet(self._grid, plane), plane.voxels(self._grid.shape), self.voxels()
+            sheet, (on_plane, inside), voxels = (
+                ObliqueGrid(self._grid, plane),
+                plane.voxels(self._grid.shape),
+                self.voxels(),
+            )
             painted = on_plane[:, inside & sheet.read(self._read("Sheet", sheet.grid))].T
             self.show(np.concatenate([voxels[~plane.holds(voxels)], painted]))
 
@@ -97,7 +101,7 @@ class Canvas:
         return self._node.GetNodeReference("Sheet")
 
     def _copy_to_sheet(self, plane: Plane) -> None:
-        sheet = Sheet(self._grid, plane)
+        sheet = ObliqueGrid(self._grid, plane)
         self._write("Sheet", sheet.grid, sheet.draw(plane.mask_of(self.voxels(), self._grid.shape)))
 
     def _read(self, role: str, grid: Grid) -> np.ndarray:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from uqseg.imaging.grid import Grid
     from uqseg.imaging.phantom import make_phantom
     from uqseg.imaging.volume import Volume
-    from uqseg.model.model import load_model
+    from uqseg.model.load import load_model
     from uqseg.options import Options
     from uqseg.pipeline.segment import segment
     from uqseg.report.drift import chart_drift
@@ -40,7 +40,7 @@ _HOMES = {
     "chart_drift": "report.drift",
     "commission": "evaluation.commission",
     "evaluate": "evaluation.evaluate",
-    "load_model": "model.model",
+    "load_model": "model.load",
     "load_result": "report.files",
     "make_phantom": "imaging.phantom",
     "random_walker": "walker.random_walker",

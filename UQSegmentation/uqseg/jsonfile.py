@@ -50,7 +50,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def understanding(what: str) -> Iterator[None]:
+def parsing(what: str) -> Iterator[None]:
     """Blame the file, not the program, when its contents have an unexpected shape."""
     try:
         yield

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uqseg.errors import InputError
-from uqseg.uncertainty.methods import METHOD_NAMES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +43,9 @@ class Options:
         for name in ("also", "folds", "gradient_blocks"):
             if not isinstance(getattr(self, name), list | tuple | range | None):
                 raise InputError(f"{name} must be a list, not {getattr(self, name)!r}.")
-        for method in (self.method, *self.also):
-            _check_choice("method", method, METHOD_NAMES)
-        _check_choice("PET unit", self.pet_units or "suv", ("suv",))
+        check_choice("PET unit", self.pet_units or "suv", ("suv",))
         check_device(self.device)
-        _check_choice("gradient target", self.gradient_target, ("kl", "mean-probability"))
+        check_choice("gradient target", self.gradient_target, ("kl", "mean-probability"))
         if not 0 < self.dropout_rate < 1 or self.dropout_passes < 2:
             raise InputError(
                 "Dropout needs a rate between 0 and 1 and two passes or more, not "
@@ -61,9 +58,9 @@ class Options:
 
 
 def check_device(wish: str) -> None:
-    _check_choice("device", re.sub(r"^cuda:\d+$", "cuda", wish), ("auto", "cpu", "cuda", "mps"))
+    check_choice("device", re.sub(r"^cuda:\d+$", "cuda", wish), ("auto", "cpu", "cuda", "mps"))
 
 
-def _check_choice(what: str, value: str, allowed: Sequence[str]) -> None:
+def check_choice(what: str, value: str, allowed: Sequence[str]) -> None:
     if value not in allowed:
         raise InputError(f"There is no {what} {value!r}; choose from {', '.join(allowed)}.")

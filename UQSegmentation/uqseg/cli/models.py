@@ -73,7 +73,7 @@ def run_show(arguments: argparse.Namespace) -> int:
 
 
 def run_set(arguments: argparse.Namespace) -> int:
-    from uqseg.model.folder import find_model
+    from uqseg.model.nnunet.folder import find_model
     from uqseg.model.settings import ModelSettings, save_settings
 
     channels = arguments.channels and tuple(arguments.channels)

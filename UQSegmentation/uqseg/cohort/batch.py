@@ -11,13 +11,13 @@ import torch
 
 from uqseg.cohort.case_list import folder_name, read_cases, sources_to_json
 from uqseg.cohort.index import CASES, FORMAT_VERSION, INDEX
-from uqseg.cohort.spread import Recipe, over_cluster, over_devices
+from uqseg.cohort.parallel import Recipe, over_cluster, over_devices
 from uqseg.cohort.summarise import summarise
 from uqseg.cohort.work import Failure, Job, run_in_turn, stamp_of
 from uqseg.errors import InputError
 from uqseg.jsonfile import write_json
 from uqseg.model.catalogue import CATALOGUE
-from uqseg.model.folder import STARTER
+from uqseg.model.nnunet.folder import STARTER
 from uqseg.ood.reference import NO_REFERENCE
 from uqseg.options import Options, check_device
 from uqseg.pipeline.segment import ModelSource, Segmenter

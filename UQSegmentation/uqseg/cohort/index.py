@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from uqseg.jsonfile import read_json, understanding
+from uqseg.jsonfile import parsing, read_json
 
 FORMAT_VERSION = 1
 INDEX = "batch.json"
@@ -14,7 +14,7 @@ CASES = "cases"
 
 def read_index(top: Path) -> list[dict[str, Any]]:
     content = read_json(top / INDEX, format_version=FORMAT_VERSION)
-    with understanding(str(top / INDEX)):
+    with parsing(str(top / INDEX)):
         # A folder is always one name below `cases`, whatever the file says.
         return [
             case | {"folder": f"{CASES}/{Path(case['folder']).name}", "status": case["status"]}

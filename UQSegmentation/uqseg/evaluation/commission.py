@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from uqseg.errors import InputError
+from uqseg.model.model import Fold
 from uqseg.model.prepare import prepare
 from uqseg.model.settings import user_reference_path
 from uqseg.ood.baseline import GoodScan, fit_baseline
-from uqseg.ood.measure import Viewer, get_measure
+from uqseg.ood.measure import get_measure
 from uqseg.ood.measures import DEFAULT_MEASURE, MEASURE_NAMES
 from uqseg.ood.patients import patient_numbers, thumbnail
 from uqseg.ood.reference import NO_REFERENCE, Reference, identity_of
@@ -102,9 +103,9 @@ def _reference_of(
 ) -> tuple[Reference, np.ndarray]:
     model, measure = segmenter.model, get_measure(name)
     model.move_to(segmenter.device.device)
-    viewers = {digest: Viewer(model, net) for digest, net in zip(model.sha256.values(), model.networks, strict=True)}
-    good: dict[str, list[GoodScan]] = {digest: [] for digest in viewers}
-    sums: dict[str, list[np.ndarray]] = {digest: [] for digest in viewers}
+    folds = {digest: Fold(model, net) for digest, net in zip(model.sha256.values(), model.networks, strict=True)}
+    good: dict[str, list[GoodScan]] = {digest: [] for digest in folds}
+    sums: dict[str, list[np.ndarray]] = {digest: [] for digest in folds}
     thumbnails = []
     for number, case in enumerate(cases):
         with case.named_in_errors():
@@ -113,13 +114,13 @@ def _reference_of(
                 raise InputError(f"{problem} Take it out of the reference scans.")
             image = prepare(scan, model).image
         thumbnails.append(thumbnail(image))
-        for digest, viewer in viewers.items():
+        for digest, fold in folds.items():
             progress("Learning the scans", number / len(cases))
-            good[digest].append(GoodScan.of(viewer, measure, image))
-            sums[digest].append(class_sums(viewer, image))
+            good[digest].append(GoodScan.of(fold, measure, image))
+            sums[digest].append(class_sums(fold, image))
     numbers = patient_numbers([case.patient for case in cases], thumbnails)
     _require_enough(len(cases), len(set(numbers)))
-    baselines = {d: fit_baseline(viewer, measure, good[d], sums[d], numbers, progress) for d, viewer in viewers.items()}
+    baselines = {d: fit_baseline(fold, measure, good[d], sums[d], numbers, progress) for d, fold in folds.items()}
     return Reference(identity_of(model), len(cases), name, baselines), numbers
 
 

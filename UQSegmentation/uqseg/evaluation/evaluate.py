@@ -13,12 +13,12 @@ import numpy as np
 from uqseg.errors import InputError
 from uqseg.evaluation import lesion_tables
 from uqseg.evaluation.degradation import KINDS, Tracks, default_sigmas, degraded, follow, response
+from uqseg.evaluation.ood_study import OodStudy
 from uqseg.evaluation.plots import CURVES, Drawing, Roc, save_tables
 from uqseg.evaluation.record import Record, lesion_scores, make_record
-from uqseg.evaluation.strangeness import StrangenessStudy
 from uqseg.imaging.scan import Scan
+from uqseg.model.model import Fold
 from uqseg.model.prepare import prepare
-from uqseg.ood.measure import Viewer
 from uqseg.ood.patients import patient_numbers, thumbnail
 from uqseg.options import Options
 from uqseg.pipeline.cases import Case, find_cases
@@ -107,12 +107,12 @@ class _Run:
         self.segmenter, self.sigmas, self.poor = segmenter, degrade, poor
         self.records: list[Record] = []
         self.tracks: dict[str, list[Tracks]] = {}
-        self.study: StrangenessStudy | None = None
+        self.study: OodStudy | None = None
 
     def learn_good_scans(self, cases: Sequence[Case], betas: Sequence[float], progress: Progress) -> None:
         model = self.segmenter.model
         model.move_to(self.segmenter.device.device)
-        self.study, thumbnails = StrangenessStudy(Viewer(model, model.networks[0]), betas), []
+        self.study, thumbnails = OodStudy(Fold(model, model.networks[0]), betas), []
         for number, case in enumerate(cases):
             progress("Learning the reference scans", number / len(cases))
             with case.named_in_errors():

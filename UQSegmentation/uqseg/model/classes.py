@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from uqseg.model.dataset import Dataset
+from uqseg.model.nnunet.dataset import Dataset
 
 
 @dataclass(frozen=True)

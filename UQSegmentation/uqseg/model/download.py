@@ -10,7 +10,7 @@ from pathlib import Path
 from uqseg.errors import InputError, UQSegError
 from uqseg.jsonfile import replacing
 from uqseg.model.catalogue import Entry
-from uqseg.model.model import load_model
+from uqseg.model.load import load_model
 from uqseg.model.settings import ModelSettings, save_settings
 from uqseg.progress import Progress, silent
 

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-import numpy as np
 import torch
-from torch import nn
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import understanding
-from uqseg.model.architecture import build_network
-from uqseg.model.checkpoint import Checkpoint, read_checkpoint
 from uqseg.model.classes import Classes
-from uqseg.model.dataset import Dataset
-from uqseg.model.folder import ModelFolder, choose_folds, find_model
-from uqseg.model.plans import Plans, read_plans, resolve_configuration
+from uqseg.model.network import Network
+from uqseg.model.nnunet.dataset import Dataset
+from uqseg.model.nnunet.folder import ModelFolder, choose_folds
+from uqseg.model.plans import Plans
 from uqseg.model.settings import ModelSettings, default_reference, list_labels, load_settings
-from uqseg.model.speedups import memory_format, speed_up
 
 
 @dataclass(eq=False)
@@ -36,7 +28,7 @@ class Model:
     trainer: str
     mirror_axes: tuple[int, ...]  # of the 3D patch
     sha256: dict[str, str]
-    networks: list[nn.Module] = field(repr=False)
+    networks: list[Network] = field(repr=False)
 
     def __post_init__(self) -> None:
         self.settings = self._settings()
@@ -62,16 +54,11 @@ class Model:
 
     def move_to(self, device: torch.device) -> None:
         for network in self.networks:
-            network.to(device, memory_format=memory_format(device, self.plans.rank))  # type: ignore[call-overload]
+            network.move_to(device)
 
     @property
     def device(self) -> torch.device:
-        return next(self.networks[0].parameters()).device
-
-    @property
-    def reduction(self) -> np.ndarray:
-        """By how much the encoder shrinks each axis of the 3D patch."""
-        return _reduction(self.networks[0], self.plans.rank)
+        return self.networks[0].device
 
     @property
     def name(self) -> str:
@@ -118,58 +105,9 @@ class Model:
         )
 
 
-def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | None = None) -> Model:
-    """Load an nnU-Net v2 model from a folder or zip, or the starter model from "starter"."""
-    folder = find_model(where, folds)
-    networks, sha256, kinds = [], {}, set()
-    with understanding(f"plans.json or dataset.json of {folder.root}"):
-        dataset = Dataset.from_json(folder.dataset)
-        for fold, file in folder.checkpoints.items():
-            checkpoint = read_checkpoint(file)
-            configuration = resolve_configuration(folder.plans, checkpoint.configuration)
-            plans = read_plans(folder.plans, configuration, len(dataset.channel_names))
-            networks.append(_trained_network(configuration, dataset, checkpoint, plans))
-            sha256[fold] = _digest(networks[-1])
-            kinds.add((checkpoint.configuration, checkpoint.mirror_axes))
-        if not set(checkpoint.mirror_axes) <= set(range(plans.rank)):
-            raise ValueError(f"mirror axes {checkpoint.mirror_axes}")
-    if len(kinds) > 1:
-        raise InputError(
-            f"The folds of {folder.root} come from different trainings; choose folds that belong together."
-        )
-    axes = tuple(axis + 3 - plans.rank for axis in checkpoint.mirror_axes)
-    return Model(
-        str(where), folder, plans, dataset, checkpoint.configuration, checkpoint.trainer, axes, sha256, networks
-    )
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One of a model's networks."""
 
-
-def _reduction(network: Any, rank: int) -> np.ndarray:
-    strides = np.reshape(network.encoder.strides, (-1, rank))
-    if strides.min() < 1:
-        raise ValueError(f"strides {strides.tolist()}")
-    return np.r_[1, strides.prod(0)][-3:]
-
-
-def _digest(network: nn.Module) -> str:
-    """Of the weights alone, so that a checkpoint stripped of its training state is still the same model."""
-    digest = hashlib.sha256()
-    for parameter in network.parameters():
-        digest.update(parameter.contiguous().numpy().data)
-    return digest.hexdigest()
-
-
-def _trained_network(configuration: dict, dataset: Dataset, checkpoint: Checkpoint, plans: Plans) -> nn.Module:
-    try:
-        with torch.device("meta"):  # no time or memory goes on random weights that are replaced at once
-            network = build_network(configuration, channels=len(plans.channels), heads=len(dataset.head_labels))
-        network.load_state_dict(checkpoint.weights, assign=True)
-    except RuntimeError as error:
-        raise InputError(
-            f"The weights do not fit the network in plans.json, so the trainer {checkpoint.trainer} builds a custom "
-            "network or the files are mixed up; only networks that the plans describe can be run."
-        ) from error
-    if (plans.patch % (reduction := _reduction(network, plans.rank))).any():
-        raise ValueError(f"patch size {plans.patch} for strides {reduction.tolist()}")
-    network.float().eval().requires_grad_(False)
-    speed_up(network)
-    return network
+    model: Model
+    network: Network

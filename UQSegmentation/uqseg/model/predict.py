@@ -34,8 +34,8 @@ class Prediction:
     labels: np.ndarray
     probability: np.ndarray
     tiles: dict[str, int]
-    mirror_spread: np.ndarray | None
-    fold_spread: np.ndarray | None
+    mirror_std: np.ndarray | None
+    fold_std: np.ndarray | None
     votes: np.ndarray | None
 
 
@@ -54,7 +54,7 @@ def predict(model: Model, prepared: Prepared, options: Options, progress: Progre
     if prepared.examined is not None:
         labels *= prepared.examined
         probability *= prepared.examined
-    maps = map(inference.maps.get, ("mirror_spread", "fold_spread", "votes"))
+    maps = map(inference.maps.get, ("mirror_std", "fold_std", "votes"))
     return Prediction(labels, probability, {"all": len(inference.tiles), "empty": len(inference.empty)}, *maps)
 
 
@@ -70,7 +70,7 @@ class Inference:
         self.members = len(model.networks) * len(self.mirrors)
         self.scouting = not options.compute_everything and self.members > 2
         self.empty: list[Tile] = []
-        counts = {"mirror_spread": len(self.mirrors), "fold_spread": len(model.networks), "votes": self.members}
+        counts = {"mirror_std": len(self.mirrors), "fold_std": len(model.networks), "votes": self.members}
         self.maps = {name: np.empty(self.shape, np.float16) for name, count in counts.items() if count > 1}
 
     def logits(self) -> Generator[torch.Tensor]:
@@ -89,7 +89,7 @@ class Inference:
         scouts = {}
         if self.scouting:  # two members as unlike as can be; if both see nothing at all, the rest are not asked
             for fold, mirror in ((0, self.mirrors[0]), (len(model.networks) - 1, self.mirrors[-1])):
-                (scouts[fold, mirror],) = run_passes(model, model.networks[fold], patch, [mirror])
+                (scouts[fold, mirror],) = run_passes(model.networks[fold], patch, [mirror])
                 tick(1 / self.members)
             if all(
                 self.classes.foreground_log_odds(one[:, *tile.inner]).max() < _EMPTY_BELOW for one in scouts.values()
@@ -103,7 +103,7 @@ class Inference:
             yield from (scouts.pop(key) for key in list(scouts) if key[0] == fold)
             for first in range(0, len(left), self.schedule.batch):
                 batch = left[first : first + self.schedule.batch]
-                yield from run_passes(model, model.networks[fold], patch, batch)
+                yield from run_passes(model.networks[fold], patch, batch)
                 tick(len(batch) / self.members)
 
         return self._summed([passes(fold) for fold in range(len(model.networks))])
@@ -129,6 +129,6 @@ class Inference:
             raise UQSegError("The network gave NaN or infinity; check the scan's values, or run on the CPU.")
         if not self.maps:
             return total
-        channels = {"mirror_spread": mirror_variance, "fold_spread": mirror_variance if empty else over_folds.variance}
+        channels = {"mirror_std": mirror_variance, "fold_std": mirror_variance if empty else over_folds.variance}
         channels["votes"] = votes / self.members
         return torch.cat([total, *(channels[name][None] for name in self.maps)])

@@ -13,7 +13,7 @@ from typing import TypeVar
 import torch
 
 from uqseg.errors import CancelledError
-from uqseg.model.lean import keep_freed_memory
+from uqseg.model.cpu.memory import keep_freed_memory
 from uqseg.model.model import Model
 
 Job = TypeVar("Job")
@@ -33,8 +33,8 @@ class Schedule:
 
     @classmethod
     def of(cls, model: Model, jobs: int) -> Schedule:
-        kind, features = model.device.type, model.networks[0].get_submodule("encoder").output_channels[0]  # type: ignore[index]
-        maps = _LIVE_MAPS.get(kind, 0) * int(features) + 6 * len(model.dataset.head_labels)
+        kind = model.device.type
+        maps = _LIVE_MAPS.get(kind, 0) * model.networks[0].width + 6 * len(model.dataset.head_labels)
         pass_bytes = 4 * math.prod(model.plans.patch) * maps
         if kind == "cuda":
             free_bytes, _ = torch.cuda.mem_get_info(model.device)

@@ -12,9 +12,9 @@ from typing import Any
 from uqseg.errors import InputError
 from uqseg.home import user_folder
 from uqseg.imaging.orientation import check_orientation
-from uqseg.jsonfile import read_json, understanding, write_json
-from uqseg.model.dataset import Dataset
-from uqseg.model.folder import ModelFolder
+from uqseg.jsonfile import parsing, read_json, write_json
+from uqseg.model.nnunet.dataset import Dataset
+from uqseg.model.nnunet.folder import ModelFolder
 
 FORMAT_VERSION = 1
 FILE_NAME = "uqseg.json"
@@ -72,7 +72,7 @@ def load_settings(folder: ModelFolder) -> ModelSettings:
     for file in (folder.root / FILE_NAME, user_settings_path(folder)):
         if file.is_file():
             data = read_json(file, format_version=FORMAT_VERSION)
-            with understanding(str(file)):
+            with parsing(str(file)):
                 settings = ModelSettings.from_json(data).over(settings)
     return settings
 
@@ -87,7 +87,7 @@ def default_reference(folder: ModelFolder) -> Traversable | None:
 
 
 def save_settings(folder: ModelFolder, answers: ModelSettings) -> Path:
-    with understanding(f"{folder.root}'s dataset.json"):
+    with parsing(f"{folder.root}'s dataset.json"):
         answers.check(Dataset.from_json(folder.dataset))
     path = user_settings_path(folder)
     path.parent.mkdir(parents=True, exist_ok=True)

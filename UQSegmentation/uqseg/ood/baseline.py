@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from scipy.special import stdtrit
 
+from uqseg.model.model import Fold
 from uqseg.model.resize import axis_matrix
-from uqseg.ood.measure import Arrays, Measure, Viewer
+from uqseg.ood.measure import Arrays, Measure
 from uqseg.ood.voxels import fit_classes
 from uqseg.progress import Progress, silent
 
@@ -35,10 +36,10 @@ class GoodScan:
     descriptions: list[Arrays]
 
     @classmethod
-    def of(cls, viewer: Viewer, measure: Measure, image: torch.Tensor) -> GoodScan:
-        descriptions = [measure.describe(viewer, image)]
-        if measure.thick_copies and viewer.model.plans.rank == 3:
-            descriptions += [measure.describe(viewer, _thickened(image, *copy)) for copy in _THICK_COPIES]
+    def of(cls, fold: Fold, measure: Measure, image: torch.Tensor) -> GoodScan:
+        descriptions = [measure.describe(fold, image)]
+        if measure.thick_copies and fold.model.plans.rank == 3:
+            descriptions += [measure.describe(fold, _thickened(image, *copy)) for copy in _THICK_COPIES]
         return cls(descriptions)
 
 
@@ -49,7 +50,7 @@ def fit_state(measure: Measure, scans: Sequence[GoodScan], patients: np.ndarray)
 
 
 def fit_baseline(
-    viewer: Viewer,
+    fold: Fold,
     measure: Measure,
     scans: Sequence[GoodScan],
     class_sums: Sequence[np.ndarray],
@@ -66,7 +67,7 @@ def fit_baseline(
         others = np.flatnonzero(patients != patient).tolist()
         state = fit_state(measure, [scans[n] for n in others], patients[others])
         own = np.flatnonzero(patients == patient).tolist()
-        scores.append(np.mean([measure.score(viewer, state, scans[n].descriptions[0]) for n in own]))
+        scores.append(np.mean([measure.score(fold, state, scans[n].descriptions[0]) for n in own]))
     logs, count = np.log(np.maximum(scores, 1e-12)), len(scores)
     margin = stdtrit(count - 1, 1 - NOMINAL_FALSE_ALARMS) * logs.std(ddof=1) * np.sqrt(1 + 1 / count)
     classes = fit_classes(class_sums, patient_weights(patients))

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from uqseg.model.passes import as_input, as_volume
-from uqseg.model.stages import encode
+from uqseg.model.model import Fold
+from uqseg.model.network import as_volume
 from uqseg.model.tiles import lay_tiles
-from uqseg.ood.measure import Arrays, Viewer
+from uqseg.ood.measure import Arrays
 
 _MOST_PATCHES = 4
 
@@ -31,10 +31,10 @@ def central_patches(image: torch.Tensor, patch: Sequence[int]) -> torch.Tensor:
 
 
 @torch.no_grad()
-def describe_bottleneck(viewer: Viewer, image: torch.Tensor) -> Arrays:
+def describe_bottleneck(fold: Fold, image: torch.Tensor) -> Arrays:
     """Features are (patches, channels, z, y, x)."""
-    patches = central_patches(image, viewer.model.plans.patch)
-    features = [as_volume(encode(viewer.network, as_input(patch[None], viewer.model))[-1]) for patch in patches]
+    patches = central_patches(image, fold.model.plans.patch)
+    features = [as_volume(fold.network.encode(fold.network.as_input(patch[None]))[-1]) for patch in patches]
     return {"features": torch.cat(features).cpu().double().numpy()}
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from uqseg.model.model import Model
+from uqseg.model.model import Fold, Model
 from uqseg.model.prepare import Prepared
 from uqseg.ood.baseline import NOMINAL_FALSE_ALARMS
-from uqseg.ood.measure import Viewer, get_measure
+from uqseg.ood.measure import get_measure
 from uqseg.ood.reference import Reference
-from uqseg.ood.voxels import strangeness_map
+from uqseg.ood.voxels import ood_map
 from uqseg.progress import Progress
 
 
@@ -40,9 +40,9 @@ def check_scan(
 ) -> Verdict:
     """Through the first fold in use. The map is made only for a scan that is flagged."""
     progress("Checking the scan", 0)
-    viewer, measure = Viewer(model, model.networks[0]), get_measure(reference.measure)
+    fold, measure = Fold(model, model.networks[0]), get_measure(reference.measure)
     baseline = reference.baselines[next(iter(model.sha256.values()))]
-    score = measure.score(viewer, baseline.state, measure.describe(viewer, prepared.image))
+    score = measure.score(fold, baseline.state, measure.describe(fold, prepared.image))
     patients, below = len(baseline.scores), int((baseline.scores < score).sum())
     place = f"all {patients}" if below == patients else f"{below} of the {patients}"
     strange = not score <= baseline.threshold
@@ -66,4 +66,4 @@ def check_scan(
         "reference_scores": baseline.scores.tolist(),
         "false_alarm_rate": {"nominal": NOMINAL_FALSE_ALARMS, "at_most": 1 / (patients + 1)},
     }
-    return Verdict(summary, strangeness_map(viewer, baseline.classes, prepared, progress) if flagged else None)
+    return Verdict(summary, ood_map(fold, baseline.classes, prepared, progress) if flagged else None)

@@ -1,4 +1,4 @@
-"""What a measure of strangeness is."""
+"""What an out-of-distribution (OOD) measure is."""
 
 from __future__ import annotations
 
@@ -8,19 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
 
-from uqseg.model.model import Model
+from uqseg.model.model import Fold
 
 Arrays = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True, eq=False)
-class Viewer:
-    """One fold of a model, through whose eyes scans are compared."""
-
-    model: Model
-    network: nn.Module
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,14 +19,14 @@ class Measure:
     """`describe` reduces a prepared image to what the measure needs of it.
 
     `fit` takes the descriptions of good scans, with weights that sum to 1, and gives the state that a reference stores;
-    it must hold no image. `score` is positive, and higher for a stranger scan.
+    it must hold no image. `score` is positive, and higher for a more unusual scan.
     With `thick_copies`, commissioning also describes each scan as if its slices were thicker.
     """
 
     title: str
-    describe: Callable[[Viewer, torch.Tensor], Arrays]
+    describe: Callable[[Fold, torch.Tensor], Arrays]
     fit: Callable[[Sequence[Arrays], np.ndarray], Arrays]
-    score: Callable[[Viewer, Arrays, Arrays], float]
+    score: Callable[[Fold, Arrays, Arrays], float]
     thick_copies: bool = False
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import read_json, understanding, write_json
+from uqseg.jsonfile import parsing, read_json, write_json
 from uqseg.model.model import Model
 from uqseg.model.settings import default_reference
 from uqseg.ood.baseline import Baseline
@@ -86,7 +86,7 @@ def find_reference(model: Model, wish: str | os.PathLike[str] | None) -> Referen
     if file is None:
         return None
     reference = read_reference(file)
-    with understanding(f"The reference {file}"):
+    with parsing(f"The reference {file}"):
         reference.check_fits(model, str(file))
     return reference
 
@@ -95,7 +95,7 @@ def read_reference(file: Traversable) -> Reference:
     content = read_json(file, format_version=FORMAT_VERSION)
     if content.pop("checksum", None) != _checksum(content):
         raise InputError(f"{file} is damaged, edited or not a reference; copy it again, or run uqseg commission.")
-    with understanding(f"The reference {file}"):
+    with parsing(f"The reference {file}"):
         if content["measure"] not in MEASURE_NAMES:
             raise InputError(f"{file} uses the measure {content['measure']}, unknown here; update UQSegmentation.")
         baselines = {

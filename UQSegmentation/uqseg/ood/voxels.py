@@ -7,23 +7,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from uqseg.model.passes import as_input, as_volume
+from uqseg.model.model import Fold
+from uqseg.model.network import as_volume
 from uqseg.model.prepare import Prepared
-from uqseg.model.stages import decode, encode, to_logits
 from uqseg.model.tiles import Tile, blend, lay_tiles
-from uqseg.ood.measure import Arrays, Viewer
+from uqseg.ood.measure import Arrays
 from uqseg.progress import Progress, silent
 
 _FEWEST_VOXELS = 100  # a class with fewer is compared with all classes together
 
 
 @torch.no_grad()
-def class_sums(viewer: Viewer, image: torch.Tensor) -> np.ndarray:
+def class_sums(fold: Fold, image: torch.Tensor) -> np.ndarray:
     """(3, labels, channels): each predicted label's voxel count, sum of features and sum of their squares."""
     sums: np.ndarray | float = 0.0
-    labels_count = max(viewer.model.dataset.head_labels) + 1
-    for tile in lay_tiles(image.shape[1:], viewer.model.plans.patch, step=1):
-        features, labels = (part[tile.inner][:, ::2, ::2].flatten(0, 2).cpu() for part in _look(viewer, image, tile))
+    labels_count = max(fold.model.dataset.head_labels) + 1
+    for tile in lay_tiles(image.shape[1:], fold.model.plans.patch, step=1):
+        features, labels = (part[tile.inner][:, ::2, ::2].flatten(0, 2).cpu() for part in _look(fold, image, tile))
         zeros = torch.zeros(labels_count, features.shape[1], dtype=torch.float64)
         sums += np.array([zeros.index_add(0, labels, features.double() ** power).numpy() for power in range(3)])
     return np.asarray(sums)
@@ -37,15 +37,15 @@ def fit_classes(scans: Sequence[np.ndarray], weights: np.ndarray) -> Arrays:
 
 
 @torch.no_grad()
-def strangeness_map(viewer: Viewer, state: Arrays, prepared: Prepared, progress: Progress = silent) -> np.ndarray:
+def ood_map(fold: Fold, state: Arrays, prepared: Prepared, progress: Progress = silent) -> np.ndarray:
     """The root mean square of the features' z-scores, on the scan's grid. About 1 is usual."""
     shape = prepared.placement.grid.shape
-    tiles = lay_tiles(shape, viewer.model.plans.patch, step=0.75)
+    tiles = lay_tiles(shape, fold.model.plans.patch, step=0.75)
 
     def distances() -> Iterator[torch.Tensor]:
         for number, tile in enumerate(tiles):
             progress("Finding where the scan is unusual", number / len(tiles))
-            features, labels = _look(viewer, prepared.image, tile)
+            features, labels = _look(fold, prepared.image, tile)
             features -= features.new_tensor(state["mean"])[labels]
             features /= features.new_tensor(state["deviation"])[labels]
             yield features.square_().mean(-1).sqrt_()[None]
@@ -56,8 +56,8 @@ def strangeness_map(viewer: Viewer, state: Arrays, prepared: Prepared, progress:
     return prepared.placement.restore(result)
 
 
-def _look(viewer: Viewer, image: torch.Tensor, tile: Tile) -> tuple[torch.Tensor, torch.Tensor]:
+def _look(fold: Fold, image: torch.Tensor, tile: Tile) -> tuple[torch.Tensor, torch.Tensor]:
     """Features as (z, y, x, channels), and the predicted labels."""
-    features = decode(viewer.network, encode(viewer.network, as_input(tile.cut(image)[None], viewer.model)))
-    labels = viewer.model.classes.labels(as_volume(to_logits(viewer.network, features))[0])
+    features = fold.network.decode(fold.network.encode(fold.network.as_input(tile.cut(image)[None])))
+    labels = fold.model.classes.labels(as_volume(fold.network.head(features))[0])
     return as_volume(features)[0].movedim(0, -1), labels.long()

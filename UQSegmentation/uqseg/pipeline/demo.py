@@ -7,7 +7,7 @@ from pathlib import Path
 from uqseg.imaging.nifti import write_nifti
 from uqseg.imaging.phantom import make_phantom
 from uqseg.jsonfile import replacing
-from uqseg.model.folder import STARTER
+from uqseg.model.nnunet.folder import STARTER
 from uqseg.pipeline.segment import segment
 from uqseg.progress import Progress, silent
 from uqseg.report.demo_picture import save_demo_picture

@@ -23,7 +23,7 @@ _SECONDS_A_SCAN_VOXEL = 6e-8  # reading, resampling and measuring
 
 def seconds_a_voxel(model: Model) -> float:
     """For one pass, with the device's cores all busy."""
-    patch, unit = np.array(model.plans.patch), model.reduction
+    patch, unit = np.array(model.plans.patch), model.networks[0].reduction
     while patch.prod() > _TRIAL_VOXELS and model.device.type == "cpu" and (patch > 2 * unit).any():
         axis = (patch / unit).argmax()
         patch[axis] -= unit[axis]
@@ -32,7 +32,7 @@ def seconds_a_voxel(model: Model) -> float:
     passes = schedule.lanes * schedule.batch
 
     def work(job: int, tick: Tick) -> float:
-        return run_passes(model, model.networks[0], image, [()] * schedule.batch)[-1].sum().item()
+        return run_passes(model.networks[0], image, [()] * schedule.batch)[-1].sum().item()
 
     for _ in range(2):  # the first round only warms up
         began = time.perf_counter()

@@ -11,8 +11,9 @@ from uqseg.imaging.files import Source
 from uqseg.imaging.scan import Scan
 from uqseg.imaging.volume import Volume
 from uqseg.model.device import DeviceChoice, choose_device, on_device
-from uqseg.model.folder import find_model
-from uqseg.model.model import Model, load_model
+from uqseg.model.load import load_model
+from uqseg.model.model import Model
+from uqseg.model.nnunet.folder import find_model
 from uqseg.model.prepare import prepare
 from uqseg.ood.gate import check_scan, without_reference
 from uqseg.ood.reference import find_reference

@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import replacing, understanding
+from uqseg.jsonfile import parsing, replacing
 from uqseg.ood.drift import find_shift
 from uqseg.report.files import load_result
 from uqseg.report.folder import result_folders
@@ -38,7 +38,7 @@ def chart_drift(results: str | os.PathLike[str], out: str | os.PathLike[str]) ->
     found = []
     for folder in result_folders(top):
         summary = load_result(folder, volumes=False).summary
-        with understanding(f"The result in {folder}"):
+        with parsing(f"The result in {folder}"):
             found.append((datetime.fromisoformat(summary["provenance"]["created"]), folder, summary["ood"]))
     checked = sorted((entry for entry in found if entry[2]["score"] is not None), key=lambda entry: entry[:2])
     if not checked:

@@ -10,7 +10,7 @@ import numpy as np
 
 from uqseg.imaging.files import read_volume
 from uqseg.imaging.nifti import write_nifti
-from uqseg.jsonfile import read_json, understanding, write_json
+from uqseg.jsonfile import parsing, read_json, write_json
 from uqseg.lesions.totals import counted
 from uqseg.report.decisions import voxels_by_id
 from uqseg.report.folder import DICOM_REPORT, DICOM_SEG, SUMMARY, publishing
@@ -71,7 +71,7 @@ def load_result(where: str | os.PathLike[str], *, volumes: bool = True) -> Resul
     """What `Result.save` wrote."""
     folder = Path(where)
     summary = read_json(folder / SUMMARY, format_version=FORMAT_VERSION)
-    with understanding(str(folder / SUMMARY)):
+    with parsing(str(folder / SUMMARY)):
         names, tables = summary.pop("files"), summary.pop("tables")
         result = Result(summary)
         for name, (rows, columns) in _TABLES.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from uqseg.errors import InputError
 from uqseg.model.model import Model
-from uqseg.options import Options
+from uqseg.options import Options, check_choice
 from uqseg.uncertainty.method import Evidence, get_method
 from uqseg.uncertainty.methods import METHOD_NAMES
 from uqseg.uncertainty.reasons import reasons
@@ -23,7 +23,9 @@ class Assessment:
 
 
 def methods_to_run(model: Model, options: Options) -> list[str]:
-    """Those asked for and those that come free. A method that would show no spread is refused, not run."""
+    """Those asked for and those that come free. A method that would be zero everywhere is refused, not run."""
+    for name in (options.method, *options.also):
+        check_choice("method", name, METHOD_NAMES)
     names = []
     for name in METHOD_NAMES:
         method, asked = get_method(name), name in (options.method, *options.also)

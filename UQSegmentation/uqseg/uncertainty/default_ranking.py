@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from uqseg.jsonfile import understanding
+from uqseg.jsonfile import parsing
 from uqseg.model.model import Model
 from uqseg.options import Options
 from uqseg.uncertainty.method import get_method
@@ -38,7 +38,7 @@ def ranking_for(model: Model, options: Options, commissioned: dict[str, Any] | N
     default = next((r for name, r in _DEFAULTS.items() if not get_method(name).obstacle(model, options)), _SINGLE_PASS)
     if commissioned is None:
         return default, []
-    with understanding("The reference's ranking"):
+    with parsing("The reference's ranking"):
         now, fit = conditions_of(model, options), Ranking.from_json(commissioned["fit"])
         differing = {name for name, value in now.items() if commissioned["conditions"][name] != value}
     if differing - {"gradients"}:

@@ -8,7 +8,7 @@ from scipy.special import logit
 from uqseg.lesions.regions import Regions
 from uqseg.uncertainty.method import Evidence, get_method
 
-_SPREADS = ("tta", "ensemble")
+_STD_METHODS = ("tta", "ensemble")
 _BURDEN_RANGE = (5.5, 9.0)  # that of the scans that the default weights were made on
 
 
@@ -23,7 +23,7 @@ def features(evidence: Evidence) -> dict[str, np.ndarray]:
         "elongation": _elongation(lesions, evidence.support.rims, coarsest_mm),
         "burden": np.full(len(lesions), np.clip(np.log(max(1, voxels.sum())), *_BURDEN_RANGE)),
     }
-    usable = (name for name in _SPREADS if not get_method(name).obstacle(evidence.model, evidence.options))
+    usable = (name for name in _STD_METHODS if not get_method(name).obstacle(evidence.model, evidence.options))
     return found | {name: evidence.scores(name) for name in usable}
 
 

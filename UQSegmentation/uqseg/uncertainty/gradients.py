@@ -18,13 +18,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 from torch.nn import functional
 from torch.nn.grad import conv3d_weight
 
 from uqseg.model.classes import Classes
-from uqseg.model.passes import as_volume
-from uqseg.model.speedups import InstanceNorm
-from uqseg.model.stages import encode, last_stage_input, to_logits
+from uqseg.model.cpu.layers import InstanceNorm
+from uqseg.model.network import Network, as_volume
 
 _RESIDUAL = 0.02  # of a lesion's shared part, which is itself a small part of one block's gradient
 _LESIONS_AT_ONCE = 256
@@ -40,24 +40,24 @@ class Seed:
     weights: np.ndarray
 
 
-def block_names(network: Any) -> dict[str, Any]:
+def block_names(network: Network) -> dict[str, nn.Sequential]:
     """The decoder's blocks as the thesis names them: "level-block", with level 0 next to the bottleneck."""
-    stages = network.decoder.stages
-    return {f"{level}-{n}": block for level, stage in enumerate(stages) for n, block in enumerate(stage.convs)}
+    levels = enumerate(network.decoder_blocks)
+    return {f"{level}-{n}": block for level, blocks in levels for n, block in enumerate(blocks)}
 
 
 def tile_gradients(
-    network: Any, classes: Classes, patch: torch.Tensor, seeds: Sequence[Seed], names: Sequence[str] | None
+    network: Network, classes: Classes, patch: torch.Tensor, seeds: Sequence[Seed], names: Sequence[str] | None
 ) -> Iterator[torch.Tensor]:
     """One flat gradient a seed. Without `names`: the last two blocks of the full-resolution level."""
-    last_level = list(network.decoder.stages[-1].convs)
+    last_level = list(network.decoder_blocks[-1])
     blocks = [block_names(network)[name] for name in dict.fromkeys(names)] if names else last_level[-2:]
-    usual = all(isinstance(b.all_modules[-2], InstanceNorm) for b in blocks)
+    usual = all(isinstance(block[-2], InstanceNorm) for block in blocks)
     if not usual or any(block not in last_level[-2:] for block in blocks):
         yield from _by_autograd(network, classes, patch, seeds, blocks)
         return
     with torch.no_grad():
-        features, traces = last_stage_input(network, encode(network, patch)), []
+        features, traces = network.last_level_input(network.encode(patch)), []
         for block in last_level[:-2]:
             features = block(features)
         for block in last_level[-2:]:
@@ -68,13 +68,13 @@ def tile_gradients(
 
 
 def _by_autograd(
-    network: Any, classes: Classes, patch: torch.Tensor, seeds: Sequence[Seed], blocks: list
+    network: Network, classes: Classes, patch: torch.Tensor, seeds: Sequence[Seed], blocks: list[nn.Sequential]
 ) -> Iterator[torch.Tensor]:
     """For deeper blocks and other norms: one forward pass, and a backward pass a lesion as far as those blocks."""
     parameters = [parameter.requires_grad_() for block in blocks for parameter in block.parameters()]
     try:
         with torch.enable_grad():
-            odds = classes.lesion_log_odds(as_volume(network(patch))[0])
+            odds = classes.lesion_log_odds(as_volume(network.logits(patch))[0])
             targets = [odds[*seed.indices.T] @ odds.new_tensor(seed.weights) for seed in seeds]
         for target in targets:
             yield torch.cat([part.flatten() for part in torch.autograd.grad(target, parameters, retain_graph=True)])
@@ -88,7 +88,7 @@ class _Trace:
 
     def __init__(self, block: Any, features: torch.Tensor) -> None:
         self.block = block
-        convolution, *_, norm, activation = block.all_modules
+        convolution, *_, norm, activation = block
         self.input, self.weight = as_volume(features), as_volume(convolution.weight)
         self.padding = [size // 2 for size in self.weight.shape[2:]]
         raw = as_volume(convolution(features))
@@ -168,8 +168,8 @@ class _Trace:
 
     def shared_samples(self) -> torch.Tensor:
         """(channels in, channels out x 2, voxels): `shared_back` of each single dbeta and dgamma, at some voxels."""
-        spread = np.random.default_rng(0).integers(0, self.shape, (_SAMPLED_VOXELS, 3))
-        around = torch.as_tensor((spread + self.rim) @ self.strides, device=self.taps.device)[:, None] - self.taps
+        places = np.random.default_rng(0).integers(0, self.shape, (_SAMPLED_VOXELS, 3))
+        around = torch.as_tensor((places + self.rim) @ self.strides, device=self.taps.device)[:, None] - self.taps
         standard = self.standard_rows[around]
         fields = torch.stack([(standard != 0).float(), standard], -1)
         return torch.einsum("vtcf,cdt,c->dcfv", fields, self.weight.flatten(2), self.scale).flatten(1, 2)
@@ -177,7 +177,7 @@ class _Trace:
 
 @torch.no_grad()
 def _by_shared_sums(
-    network: Any, classes: Classes, traces: list[_Trace], seeds: Sequence[Seed], blocks: list
+    network: Network, classes: Classes, traces: list[_Trace], seeds: Sequence[Seed], blocks: list[nn.Sequential]
 ) -> torch.Tensor:
     last, first = traces[-1], traces[0]
     starts = [_at_output(network, classes, last, seed) for seed in seeds]
@@ -190,13 +190,13 @@ def _by_shared_sums(
     return torch.cat([trace.gradient(sums[trace]) for trace in traces if trace.block in blocks], 1)
 
 
-def _at_output(network: Any, classes: Classes, last: _Trace, seed: Seed) -> tuple[torch.Tensor, torch.Tensor]:
+def _at_output(network: Network, classes: Classes, last: _Trace, seed: Seed) -> tuple[torch.Tensor, torch.Tensor]:
     """A lesion's rows, and the gradient there at the last block's output."""
     features = as_volume(last.output)[0][:, *seed.indices.T]
     with torch.enable_grad():
         features.requires_grad_()
         line = features.view(1, len(features), *[1] * (last.output.ndim - 3), -1)
-        odds = classes.lesion_log_odds(as_volume(to_logits(network, line))).flatten()
+        odds = classes.lesion_log_odds(as_volume(network.head(line))).flatten()
         (after,) = torch.autograd.grad(odds, features, odds.new_tensor(seed.weights))
     return torch.as_tensor((seed.indices + last.rim) @ last.strides, device=after.device), after.T
 

@@ -55,7 +55,7 @@ class Level:
         if self.coarser is None:
             return x
         left = self._add_neighbours(torch.mul(residual, 1 - _DAMPING, out=self._scratch), x, 1)
-        self._spread(self.coarser.cycle_twice(self._gather(left.view(self.shape)).flatten()), x.view(self.shape))
+        self._std_map(self.coarser.cycle_twice(self._gather(left.view(self.shape)).flatten()), x.view(self.shape))
         pull = self._add_neighbours(self._scratch.copy_(residual), x, 1)
         return x.mul_(1 - _DAMPING).addcmul_(self.smoother, pull)
 
@@ -80,7 +80,7 @@ class Level:
                     values.narrow(axis, 0, second.shape[axis]).add_(second)
         return values
 
-    def _spread(self, coarse: torch.Tensor, x: torch.Tensor) -> None:
+    def _std_map(self, coarse: torch.Tensor, x: torch.Tensor) -> None:
         assert self.coarser is not None
         coarse = coarse.view(self.coarser.shape)
         if 2 in self.halved:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import uqseg
 from uqseg.imaging.grid import Grid
 from uqseg.model.catalogue import Entry
-from uqseg.model.folder import find_model
+from uqseg.model.nnunet.folder import find_model
 from uqseg.model.settings import ModelSettings, save_settings
 from uqseg.progress import Progress
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from uqseg.model.model import Fold
 from uqseg.ood.bottleneck import describe_bottleneck, fit_mean
-from uqseg.ood.measure import Arrays, Measure, Viewer
+from uqseg.ood.measure import Arrays, Measure
 
 
-def _score(viewer: Viewer, state: Arrays, scan: Arrays) -> float:
+def _score(fold: Fold, state: Arrays, scan: Arrays) -> float:
     return float(np.mean([np.linalg.norm(features - state["mean"]) for features in scan["features"]]))
 
 

@@ -13,17 +13,16 @@ import torch
 from torch.nn import functional
 
 from uqseg.model.adam import Adam
-from uqseg.model.passes import as_input
-from uqseg.model.stages import decode, encode, to_logits
+from uqseg.model.model import Fold
 from uqseg.ood.bottleneck import central_patches, describe_bottleneck, pooled
-from uqseg.ood.measure import Arrays, Measure, Viewer
+from uqseg.ood.measure import Arrays, Measure
 
 STEPS, BETA = 30, 1000.0
 _RATE, _FIRST_ALPHA, _SEED = 0.5, 5.0, 0
 
 
-def _describe(viewer: Viewer, image: torch.Tensor) -> Arrays:
-    return describe_bottleneck(viewer, image) | {"patches": central_patches(image, viewer.model.plans.patch).numpy()}
+def _describe(fold: Fold, image: torch.Tensor) -> Arrays:
+    return describe_bottleneck(fold, image) | {"patches": central_patches(image, fold.model.plans.patch).numpy()}
 
 
 def _fit(scans: Sequence[Arrays], weights: np.ndarray) -> Arrays:
@@ -34,16 +33,16 @@ def _fit(scans: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     return {"mean": mean, "deviation": np.maximum(deviation, 0.1 * deviation.mean() + 1e-6)}
 
 
-def losses(viewer: Viewer, state: Arrays, scan: Arrays, *, beta: float = BETA) -> np.ndarray:
+def losses(fold: Fold, state: Arrays, scan: Arrays, *, beta: float = BETA) -> np.ndarray:
     """The loss before the first step and after each, averaged over the patches."""
-    return np.mean([_optimise(viewer, state, torch.from_numpy(patch), beta) for patch in scan["patches"]], 0)
+    return np.mean([_optimise(fold, state, torch.from_numpy(patch), beta) for patch in scan["patches"]], 0)
 
 
-def _optimise(viewer: Viewer, state: Arrays, patch: torch.Tensor, beta: float) -> list[float]:
-    network, regions = viewer.network, viewer.model.dataset.has_regions
+def _optimise(fold: Fold, state: Arrays, patch: torch.Tensor, beta: float) -> list[float]:
+    network, regions = fold.network, fold.model.dataset.has_regions
     with torch.no_grad():
-        *skips, features = encode(network, as_input(patch[None], viewer.model))
-        logits = to_logits(network, decode(network, [*skips, features]))
+        *skips, features = network.encode(fold.network.as_input(patch[None]))
+        logits = network.head(network.decode([*skips, features]))
         target = (logits > 0).float() if regions else logits.argmax(1)
     model_loss = functional.binary_cross_entropy_with_logits if regions else functional.cross_entropy
     mean, deviation = (features.new_tensor(state[key]).view(features.shape) for key in ("mean", "deviation"))
@@ -54,7 +53,7 @@ def _optimise(viewer: Viewer, state: Arrays, patch: torch.Tensor, beta: float) -
         with torch.set_grad_enabled(step < STEPS):
             noise = mean + deviation * torch.randn(features.shape, generator=generator).to(features)
             kept = alpha.sigmoid()
-            logits = to_logits(network, decode(network, [*skips, kept * features + (1 - kept) * noise]))
+            logits = network.head(network.decode([*skips, kept * features + (1 - kept) * noise]))
             divergence = functional.softplus(alpha) + ((1 - kept) ** 2 + kept**2 * squared_distance - 1) / 2
             loss = model_loss(logits, target) + beta * divergence.mean()
         history.append(loss.item())
@@ -63,8 +62,8 @@ def _optimise(viewer: Viewer, state: Arrays, patch: torch.Tensor, beta: float) -
     return history
 
 
-def _score(viewer: Viewer, state: Arrays, scan: Arrays) -> float:
-    return float(losses(viewer, state, scan)[-1])
+def _score(fold: Fold, state: Arrays, scan: Arrays) -> float:
+    return float(losses(fold, state, scan)[-1])
 
 
 MEASURE = Measure(title="InfoOOD", describe=_describe, fit=_fit, score=_score)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from uqseg.model.model import Fold
 from uqseg.ood.bottleneck import describe_bottleneck, pooled
-from uqseg.ood.measure import Arrays, Measure, Viewer
+from uqseg.ood.measure import Arrays, Measure
 
 _RIDGE = 1e-5
 
@@ -17,7 +18,7 @@ def _fit(scans: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     return {"mean": shares @ channels, "whitening": np.linalg.inv(np.linalg.cholesky(covariance))}
 
 
-def _score(viewer: Viewer, state: Arrays, scan: Arrays) -> float:
+def _score(fold: Fold, state: Arrays, scan: Arrays) -> float:
     offsets = scan["features"].mean((2, 3, 4)) - state["mean"]
     return float(np.linalg.norm(offsets @ state["whitening"].T, axis=1).mean())
 

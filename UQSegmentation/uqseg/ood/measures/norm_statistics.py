@@ -14,11 +14,10 @@ import torch
 from scipy import linalg
 from torch import nn
 
-from uqseg.model.passes import as_input, as_volume
-from uqseg.model.speedups import Convolution
-from uqseg.model.stages import encode
+from uqseg.model.model import Fold
+from uqseg.model.network import as_volume
 from uqseg.model.tiles import lay_tiles
-from uqseg.ood.measure import Arrays, Measure, Viewer
+from uqseg.ood.measure import Arrays, Measure
 
 _STAGES, _LAYERS = 2, 4
 _MOST_PATCHES = 64
@@ -27,8 +26,8 @@ _WITHIN_WEIGHT, _RIDGE = 0.1, 1e-4
 
 
 @torch.no_grad()
-def _describe(viewer: Viewer, image: torch.Tensor) -> Arrays:
-    tiles = lay_tiles(image.shape[1:], viewer.model.plans.patch, step=1)
+def _describe(fold: Fold, image: torch.Tensor) -> Arrays:
+    tiles = lay_tiles(image.shape[1:], fold.model.plans.patch, step=1)
     tiles = [tile for tile in tiles if image[:, *tile.box][..., ::2, ::2].std((1, 2, 3)).max() > _EMPTY_BELOW] or tiles
     chosen = np.unique(np.linspace(0, len(tiles) - 1, _MOST_PATCHES).round().astype(int))
     found: list[torch.Tensor] = []
@@ -43,13 +42,12 @@ def _describe(viewer: Viewer, image: torch.Tensor) -> Arrays:
             mean = values.mean(0)
             found.append(torch.cat([mean, ((values - mean).square().mean(0) + 1e-4).log()]))
 
-    encoder = viewer.network.get_submodule("encoder")
-    hooks = [layer.register_forward_hook(record) for layer in encoder.modules() if isinstance(layer, Convolution)]
+    hooks = [layer.register_forward_hook(record) for layer in fold.network.encoder_convolutions]
     patches = []
     try:
         for number in chosen:
             found.clear()
-            encode(viewer.network, as_input(tiles[number].cut(image)[None], viewer.model), stop=_STAGES)
+            fold.network.encode(fold.network.as_input(tiles[number].cut(image)[None]), stop=_STAGES)
             patches.append(torch.cat(found).cpu().double().numpy())
     finally:
         for hook in hooks:
@@ -68,7 +66,7 @@ def _fit(scans: Sequence[Arrays], weights: np.ndarray) -> Arrays:
     return {"mean": weights @ means, "whitening": whitening}
 
 
-def _score(viewer: Viewer, state: Arrays, scan: Arrays) -> float:
+def _score(fold: Fold, state: Arrays, scan: Arrays) -> float:
     return float(np.sqrt(np.mean((state["whitening"] @ (scan["patches"].mean(0) - state["mean"])) ** 2)))
 
 

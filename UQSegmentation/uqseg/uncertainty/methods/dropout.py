@@ -15,19 +15,17 @@ from torch import nn
 from torch.nn import functional
 
 from uqseg.model.moments import RunningMoments
-from uqseg.model.passes import as_input, as_volume, mixed_precision
-from uqseg.model.stages import decode, encode, stage_count, to_logits
+from uqseg.model.network import Network, as_volume
+from uqseg.model.passes import mixed_precision
 from uqseg.model.tiles import blend, lay_tiles
 from uqseg.uncertainty.method import Evidence, Method
 
 
 @torch.no_grad()
-def _spread(evidence: Evidence) -> np.ndarray:
+def _std_map(evidence: Evidence) -> np.ndarray:
     model, options, placement = evidence.model, evidence.options, evidence.prepared.placement
     tiles = lay_tiles(placement.grid.shape, model.plans.patch)
-    own_layers = [
-        m for n in model.networks for m in n.modules() if isinstance(m, nn.modules.dropout._DropoutNd) and m.p
-    ]
+    own_layers = [layer for network in model.networks for layer in network.dropout_layers]
     if not own_layers:
         evidence.notes.append(
             f"The model was trained without dropout, so it was inserted at test time (rate {options.dropout_rate})."
@@ -36,37 +34,37 @@ def _spread(evidence: Evidence) -> np.ndarray:
 
     def variances() -> Iterator[torch.Tensor]:
         for number, tile in enumerate(tiles):
-            patch, variance = as_input(tile.cut(evidence.prepared.image)[None], model), torch.zeros(())
+            patch = folds[0].as_input(tile.cut(evidence.prepared.image)[None])
+            variance = torch.zeros(())
             for fold, network in enumerate(folds):
                 moments, passes = RunningMoments(), len(range(fold, options.dropout_passes, len(folds)))
                 for logits in _samples(network, patch, passes, None if own_layers else options.dropout_rate):
                     evidence.progress("Dropout passes", number / len(tiles))
                     moments.add(model.classes.lesion_log_odds(as_volume(logits).float()).sigmoid_())
-                variance = variance + moments.variance / len(
-                    folds
-                )  # within folds: their differences are the ensemble's
+                # Within folds, since their differences are the ensemble's.
+                variance = variance + moments.variance / len(folds)
             yield variance
 
-    spread = np.empty(placement.grid.shape, np.float16)
-    with _dropping(own_layers, options.seed, model.device), mixed_precision(model):
-        for rows, run in blend(tiles, variances(), spread.shape):
-            spread[rows] = run[0].sqrt().half().cpu().numpy()
-    return placement.restore(spread)
+    std = np.empty(placement.grid.shape, np.float16)
+    with _dropping(own_layers, options.seed, model.device), mixed_precision(model.device):
+        for rows, run in blend(tiles, variances(), std.shape):
+            std[rows] = run[0].sqrt().half().cpu().numpy()
+    return placement.restore(std)
 
 
-def _samples(network: nn.Module, patch: torch.Tensor, passes: int, rate: float | None) -> Iterator[torch.Tensor]:
+def _samples(network: Network, patch: torch.Tensor, passes: int, rate: float | None) -> Iterator[torch.Tensor]:
     if rate is None:
-        yield from (network(patch) for _ in range(passes))
+        yield from (network.logits(patch) for _ in range(passes))
         return
-    first = max(1, stage_count(network) - 3)
+    first = max(1, network.stage_count - 3)
 
     def drop(depth: int, features: torch.Tensor) -> torch.Tensor:
         return functional.dropout(features, rate) if depth >= first else features
 
-    shallow = encode(network, patch, stop=first + 1)  # the same in every pass, so run once
+    shallow = network.encode(patch, stop=first + 1)  # the same in every pass, so run once
     for _ in range(passes):
-        skips = encode(network, patch, done=[*shallow[:-1], drop(first, shallow[-1])], between=drop)
-        yield to_logits(network, decode(network, skips, drop))
+        skips = network.encode(patch, done=[*shallow[:-1], drop(first, shallow[-1])], between=drop)
+        yield network.head(network.decode(skips, drop))
 
 
 @contextmanager
@@ -81,4 +79,4 @@ def _dropping(layers: list, seed: int, device: torch.device) -> Iterator[None]:
             nn.ModuleList(layers).eval()
 
 
-METHOD = Method(title="Spread under dropout", scale=(0.0, 0.25), voxel_map=_spread, free=False)
+METHOD = Method(title="Spread under dropout", scale=(0.0, 0.25), voxel_map=_std_map, free=False)

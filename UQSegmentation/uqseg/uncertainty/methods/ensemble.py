@@ -13,9 +13,9 @@ def _obstacle(model: Model, options: Options) -> str | None:
     return "all folds hold the same weights" if len(set(model.sha256.values())) == 1 else None
 
 
-def _spread(evidence: Evidence) -> np.ndarray:
-    assert evidence.prediction.fold_spread is not None
-    return evidence.prepared.placement.restore(evidence.prediction.fold_spread)
+def _std_map(evidence: Evidence) -> np.ndarray:
+    assert evidence.prediction.fold_std is not None
+    return evidence.prepared.placement.restore(evidence.prediction.fold_std)
 
 
-METHOD = Method(title="Spread over folds", scale=(0.0, 0.25), voxel_map=_spread, obstacle=_obstacle)
+METHOD = Method(title="Spread over folds", scale=(0.0, 0.25), voxel_map=_std_map, obstacle=_obstacle)

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from uqseg.model.model import Model
-from uqseg.model.passes import as_input
 from uqseg.model.tiles import Tile, lay_tiles
 from uqseg.options import Options
 from uqseg.uncertainty.gradients import Seed, block_names, tile_gradients
@@ -57,7 +56,7 @@ def _scores(evidence: Evidence) -> np.ndarray:
         unfinished: dict[int, torch.Tensor] = {}
         for number, (tile, seeds) in enumerate(by_tile.items()):
             evidence.progress("Local Gradients", (fold + number / len(by_tile)) / len(model.networks))
-            patch = as_input(tile.cut(evidence.prepared.image)[None], model)
+            patch = network.as_input(tile.cut(evidence.prepared.image)[None])
             blocks = evidence.options.gradient_blocks
             gradients = tile_gradients(network, model.classes, patch, list(seeds.values()), blocks)
             for lesion, gradient in zip(seeds, gradients, strict=True):

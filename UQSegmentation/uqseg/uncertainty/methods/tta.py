@@ -13,9 +13,9 @@ def _obstacle(model: Model, options: Options) -> str | None:
     return None if options.mirror else "mirroring is switched off"
 
 
-def _spread(evidence: Evidence) -> np.ndarray:
-    assert evidence.prediction.mirror_spread is not None
-    return evidence.prepared.placement.restore(evidence.prediction.mirror_spread)
+def _std_map(evidence: Evidence) -> np.ndarray:
+    assert evidence.prediction.mirror_std is not None
+    return evidence.prepared.placement.restore(evidence.prediction.mirror_std)
 
 
-METHOD = Method(title="Spread over mirror images", scale=(0.0, 0.25), voxel_map=_spread, obstacle=_obstacle)
+METHOD = Method(title="Spread over mirror images", scale=(0.0, 0.25), voxel_map=_std_map, obstacle=_obstacle)

@@ -1,4 +1,4 @@
-"""A decoder's upsampling, folded into the convolution that follows it.
+"""A decoder's upsampling, fused with the convolution that follows it.
 
 Nothing between the two is nonlinear, so each output voxel is a small convolution of the coarse features, with a
 kernel that depends on its place within a coarse voxel. That is 8 taps in place of 27, and nothing is concatenated.
@@ -6,16 +6,44 @@ kernel that depends on its place within a coarse voxel. That is 8 taps in place 
 
 from __future__ import annotations
 
+import functools
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.nn import functional
 
-from uqseg.model.speedups import Convolution
+from uqseg.model.cpu import slabs
+from uqseg.model.cpu.layers import Convolution
+
+_FUSE_FROM = 100  # voxels a channel; in a deep, small stage the fused kernels would outweigh the features
 
 
-class Folded:
+class DecoderLevel:
+    """Upsampling, joining the skip and then `layers`, for one channels-last 3D patch and without gradients."""
+
+    def __init__(self, upsample: Any, layers: Sequence[Any]) -> None:
+        self._upsample = upsample
+        self._convolution, *self._rest = layers
+
+    def __call__(self, coarse: torch.Tensor, skip: torch.Tensor) -> torch.Tensor:
+        """It may overwrite `skip`."""
+        is_large = skip[0, 0].numel() >= _FUSE_FROM * skip.shape[1]
+        if is_large and min(skip.shape[2:]) > 2 * max(self._convolution.padding):
+            features = slabs.through_layers([self._fused.on_skip], skip)
+            thickness = max(4, slabs.SLAB_BYTES // coarse[:, :, 0].nbytes)
+            self._fused.add(coarse[0].movedim(0, -1), features[0].movedim(0, -1), thickness)
+        else:
+            features = self._convolution(torch.cat([self._upsample(coarse), skip], 1))
+        return slabs.through_layers(self._rest, features)
+
+    @functools.cached_property
+    def _fused(self) -> _FusedUpsampling:
+        return _FusedUpsampling(self._upsample, self._convolution)
+
+
+class _FusedUpsampling:
     """`on_skip` is the half of `convolution` that reads the skip, and `add` gives the other half."""
 
     def __init__(self, upsample: Any, convolution: Convolution) -> None:

@@ -16,7 +16,7 @@ from uqseg.jsonfile import read_json
 from uqseg.model.catalogue import CATALOGUE
 
 STARTER = "starter"
-STARTER_FOLDER = Path(__file__).resolve().parents[1] / "starter_model"
+STARTER_FOLDER = Path(__file__).resolve().parents[2] / "starter_model"
 _CHECKPOINTS = ("checkpoint_final.pth", "checkpoint_best.pth")
 _DEEPEST = 4
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import understanding
+from uqseg.jsonfile import parsing
 
 # nnU-Net logs its losses as NumPy scalars. These build numbers only, under the names of NumPy 1 and 2.
 _SCALAR = np.float32().__reduce__()[0]
@@ -49,7 +49,7 @@ def read_checkpoint(file: Traversable) -> Checkpoint:
                 "ask its author for a checkpoint with weights only."
             ) from error
         raise InputError(f"{file} is truncated, damaged or not a checkpoint; download it again.") from error
-    with understanding(f"The checkpoint {file}"):
+    with parsing(f"The checkpoint {file}"):
         # Training under torch.compile or on several GPUs puts a prefix on every name.
         weights = {re.sub(r"^(module\.|_orig_mod\.)+", "", name): w for name, w in data["network_weights"].items()}
         if not all(tensor.sum(dtype=torch.float32).isfinite() for tensor in weights.values()):

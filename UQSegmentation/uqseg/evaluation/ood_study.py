@@ -13,11 +13,12 @@ from uqseg.evaluation import statistics
 from uqseg.evaluation.artefacts import KINDS, STRENGTHS, Scanner
 from uqseg.evaluation.record import Record
 from uqseg.imaging.scan import Scan
+from uqseg.model.model import Fold
 from uqseg.model.prepare import Prepared, prepare
 from uqseg.ood.baseline import GoodScan, fit_state, patient_weights
-from uqseg.ood.measure import Viewer, get_measure
+from uqseg.ood.measure import get_measure
 from uqseg.ood.measures import MEASURE_NAMES, infoood
-from uqseg.ood.voxels import class_sums, fit_classes, strangeness_map
+from uqseg.ood.voxels import class_sums, fit_classes, ood_map
 from uqseg.progress import Progress
 from uqseg.report.result import Row
 
@@ -37,10 +38,10 @@ class Scores:
 
 
 @dataclass
-class StrangenessStudy:
+class OodStudy:
     """Call `learn` for each good scan, then `fit`, then `examine` for each test scan."""
 
-    viewer: Viewer
+    fold: Fold
     betas: Sequence[float]
     _good: dict[str, list[GoodScan]] = field(default_factory=lambda: {name: [] for name in MEASURE_NAMES})
     _class_sums: list[np.ndarray] = field(default_factory=list)
@@ -51,8 +52,8 @@ class StrangenessStudy:
 
     def learn(self, image: torch.Tensor) -> None:
         for name, scans in self._good.items():
-            scans.append(GoodScan.of(self.viewer, get_measure(name), image))
-        self._class_sums.append(class_sums(self.viewer, image))
+            scans.append(GoodScan.of(self.fold, get_measure(name), image))
+        self._class_sums.append(class_sums(self.fold, image))
 
     def fit(self, patients: np.ndarray) -> None:
         self._states = {name: fit_state(get_measure(name), scans, patients) for name, scans in self._good.items()}
@@ -70,16 +71,16 @@ class StrangenessStudy:
             ct = scanner.scan(kind, strength, seed=len(self._patients)) if strength else scanner.scan()
             changed = replace(scan, channels=tuple(ct if c is scan.ct else c for c in scan.channels))
             betas = self.betas if strength in ("", "medium") else ()
-            found[kind, strength] = self._scores(prepare(changed, self.viewer.model).image, betas)
+            found[kind, strength] = self._scores(prepare(changed, self.fold.model).image, betas)
         self._simulated.append(found)
 
     def add_coverage(self, patient: str, prepared: Prepared, predicted: np.ndarray, truth: np.ndarray) -> None:
         """Dice when each predicted class keeps only its voxels up to a percentile of strangeness."""
-        distances = strangeness_map(self.viewer, self._classes, prepared)
+        distances = ood_map(self.fold, self._classes, prepared)
         limits = np.zeros((len(_PERCENTILES), int(predicted.max()) + 1), np.float32)
         for label in np.unique(predicted):
             limits[:, label] = np.percentile(distances[predicted == label], _PERCENTILES)
-        for label, name in self.viewer.model.dataset.label_names.items():
+        for label, name in self.fold.model.dataset.label_names.items():
             either = (predicted == label) | (truth == label)
             said, true, distance = predicted[either], truth[either], distances[either]
             for percentile, limit in zip(_PERCENTILES, limits, strict=True):
@@ -97,17 +98,17 @@ class StrangenessStudy:
         return {name: rows for name, rows in tables.items() if rows}
 
     def _scores(self, image: torch.Tensor, betas: Sequence[float]) -> Scores:
-        viewer, by_measure = self.viewer, {}
+        fold, by_measure = self.fold, {}
         for name in MEASURE_NAMES:
             measure, state = get_measure(name), self._states[name]
-            description = measure.describe(viewer, image)
+            description = measure.describe(fold, image)
             if measure is infoood.MEASURE:
-                steps = infoood.losses(viewer, state, description)
+                steps = infoood.losses(fold, state, description)
                 by_beta = {
-                    beta: (steps if beta == infoood.BETA else infoood.losses(viewer, state, description, beta=beta))[-1]
+                    beta: (steps if beta == infoood.BETA else infoood.losses(fold, state, description, beta=beta))[-1]
                     for beta in betas
                 }
-            by_measure[name] = steps[-1] if measure is infoood.MEASURE else measure.score(viewer, state, description)
+            by_measure[name] = steps[-1] if measure is infoood.MEASURE else measure.score(fold, state, description)
         return Scores(by_measure, steps, by_beta)
 
     def _auc(self, values: list[list[float]]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Make a loaded network faster on the CPU without changing what it computes."""
+"""Layers that compute what torch's do, faster on the CPU."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Convolution(nn.Module):
         return convolve(x, self.weight, self.bias, self.stride, padding, self.dilation)
 
 
-def speed_up(module: nn.Module) -> None:
+def replace_layers(module: nn.Module) -> None:
     """Swap the layers in place. They keep their parameters."""
     for name, child in module.named_children():
         if isinstance(child, nn.InstanceNorm2d | nn.InstanceNorm3d) and not child.track_running_stats:
@@ -72,11 +72,4 @@ def speed_up(module: nn.Module) -> None:
         elif isinstance(child, nn.Conv2d | nn.Conv3d):
             setattr(module, name, Convolution(child))
         else:
-            speed_up(child)
-
-
-def memory_format(device: torch.device, rank: int) -> torch.memory_format:
-    """oneDNN convolves channels-last without reordering. A GPU keeps the layout that nnU-Net itself runs there."""
-    if device.type != "cpu":
-        return torch.contiguous_format
-    return torch.channels_last_3d if rank == 3 else torch.channels_last
+            replace_layers(child)

@@ -8,7 +8,7 @@ from uqseg.imaging.grid import Grid
 from uqseg.walker.plane import Plane
 
 
-class Sheet:
+class ObliqueGrid:
     """One layer of square pixels, fine enough that each of the plane's voxels has a pixel of its own."""
 
     def __init__(self, scan: Grid, plane: Plane) -> None:

@@ -1,0 +1,1 @@
+"""Faster layers for the CPU. They know nothing of the network that they are part of."""

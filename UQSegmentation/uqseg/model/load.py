@@ -1,0 +1,76 @@
+"""From an nnU-Net folder to a `Model`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from uqseg.errors import InputError
+from uqseg.jsonfile import parsing
+from uqseg.model.model import Model
+from uqseg.model.network import Network
+from uqseg.model.nnunet.architecture import build_network
+from uqseg.model.nnunet.checkpoint import Checkpoint, read_checkpoint
+from uqseg.model.nnunet.configuration import read_plans, resolve_configuration
+from uqseg.model.nnunet.dataset import Dataset
+from uqseg.model.nnunet.folder import find_model
+from uqseg.model.nnunet.unet import UNet
+from uqseg.model.plans import Plans
+
+
+def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | None = None) -> Model:
+    """Load an nnU-Net v2 model once, for any number of scans.
+
+    Args:
+        where: A folder, a zip, the name of a downloaded model, or "starter".
+        folds: Those to load. By default every numbered fold, or else "all".
+
+    Raises:
+        InputError: If the model is missing, damaged, unsafe or of a kind that cannot be run.
+
+    Example:
+        >>> uqseg.load_model("starter", folds=[0]).roles
+        ('ct', 'pet')
+    """
+    folder = find_model(where, folds)
+    networks: list[Network] = []
+    sha256, kinds = {}, set()
+    with parsing(f"plans.json or dataset.json of {folder.root}"):
+        dataset = Dataset.from_json(folder.dataset)
+        for fold, file in folder.checkpoints.items():
+            checkpoint = read_checkpoint(file)
+            configuration = resolve_configuration(folder.plans, checkpoint.configuration)
+            plans = read_plans(folder.plans, configuration, len(dataset.channel_names))
+            network = _trained_network(configuration, dataset, checkpoint, plans)
+            networks.append(network)
+            sha256[fold] = network.sha256()
+            kinds.add((checkpoint.configuration, checkpoint.mirror_axes))
+        if not set(checkpoint.mirror_axes) <= set(range(plans.rank)):
+            raise ValueError(f"mirror axes {checkpoint.mirror_axes}")
+    if len(kinds) > 1:
+        raise InputError(
+            f"The folds of {folder.root} come from different trainings; choose folds that belong together."
+        )
+    axes = tuple(axis + 3 - plans.rank for axis in checkpoint.mirror_axes)
+    return Model(
+        str(where), folder, plans, dataset, checkpoint.configuration, checkpoint.trainer, axes, sha256, networks
+    )
+
+
+def _trained_network(configuration: dict[str, Any], dataset: Dataset, checkpoint: Checkpoint, plans: Plans) -> UNet:
+    try:
+        with torch.device("meta"):  # no time or memory goes on random weights that are replaced at once
+            module = build_network(configuration, channels=len(plans.channels), heads=len(dataset.head_labels))
+        module.load_state_dict(checkpoint.weights, assign=True)
+    except RuntimeError as error:
+        raise InputError(
+            f"The weights do not fit the network in plans.json, so the trainer {checkpoint.trainer} builds a custom "
+            "network or the files are mixed up; only networks that the plans describe can be run."
+        ) from error
+    network = UNet(module, plans.rank)
+    if (plans.patch % network.reduction).any():
+        raise ValueError(f"patch size {plans.patch} for strides {network.reduction.tolist()}")
+    return network

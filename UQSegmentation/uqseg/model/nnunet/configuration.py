@@ -1,0 +1,78 @@
+"""Read one configuration of `plans.json`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from uqseg.errors import InputError
+from uqseg.model.normalise import SCHEMES
+from uqseg.model.plans import ChannelPlan, Interpolation, Plans
+
+MAX_PATCH_VOXELS = 64_000_000
+
+
+def resolve_configuration(plans: dict[str, Any], name: str) -> dict[str, Any]:
+    """One configuration, with what it inherits."""
+    merged: dict[str, Any] = {}
+    seen: list[str] = []
+    parent: str | None = name
+    while parent is not None:
+        if parent in seen or parent not in plans["configurations"]:
+            raise InputError(f"plans.json does not define the configuration {parent!r}; use the model's own plans.")
+        seen.append(parent)
+        merged = plans["configurations"][parent] | merged
+        parent = plans["configurations"][parent].get("inherits_from")
+    if merged.get("previous_stage"):
+        raise InputError(f"The model is the second stage of a cascade ({name}); use its 3d_fullres or 3d_lowres model.")
+    return merged
+
+
+def read_plans(plans: dict[str, Any], configuration: dict[str, Any], channel_count: int) -> Plans:
+    _require("preprocessor", configuration.get("preprocessor_name", "DefaultPreprocessor"), ("DefaultPreprocessor",))
+    _require("label manager", plans.get("label_manager", "LabelManager"), ("LabelManager",))
+    patch, spacing = tuple(map(int, configuration["patch_size"])), tuple(map(float, configuration["spacing"]))
+    transpose = tuple(map(int, plans["transpose_forward"]))
+    if len(patch) not in (2, 3) or min(patch) < 1:
+        raise ValueError(f"patch size {patch}")
+    if math.prod(patch) > MAX_PATCH_VOXELS:
+        raise InputError(f"The model's patch is {patch}, and the limit is {MAX_PATCH_VOXELS:,} voxels; use another.")
+    if len(spacing) != len(patch) or not all(0 < step < math.inf for step in spacing) or sorted(transpose) != [0, 1, 2]:
+        raise ValueError(f"spacing {spacing}, axes {transpose}")
+    channels = []
+    for number in range(channel_count):
+        scheme = _require("normalisation", configuration["normalization_schemes"][number], SCHEMES)
+        statistics = plans["foreground_intensity_properties_per_channel"][str(number)]
+        foreground = {key: float(statistics[key]) for key in ("mean", "std", "percentile_00_5", "percentile_99_5")}
+        masked = scheme == "ZScoreNormalization" and bool(configuration["use_mask_for_norm"][number])
+        channels.append(ChannelPlan(scheme, masked, foreground))
+    return Plans(
+        rank=len(patch),
+        patch=(1, *patch)[-3:],
+        spacing_mm=spacing,
+        training_spacing_mm=tuple(map(float, plans.get("original_median_spacing_after_transp", spacing)))[
+            -len(patch) :
+        ],
+        transpose=transpose,
+        channels=tuple(channels),
+        image_interpolation=_interpolation(configuration, "data"),
+        logit_interpolation=_interpolation(configuration, "probabilities"),
+        reader_orientation="RAS" if plans.get("image_reader_writer", "").endswith("WithReorient") else None,
+    )
+
+
+def _interpolation(configuration: dict[str, Any], kind: str) -> Interpolation:
+    function, given = configuration[f"resampling_fn_{kind}"], configuration[f"resampling_fn_{kind}_kwargs"]
+    _require("resampling", function, ("resample_data_or_seg_to_shape", "resample_torch_fornnunet"))
+    if function == "resample_torch_fornnunet":
+        _require("resampling mode", given.get("mode", "linear"), ("linear",))
+        given = {"force_separate_z": None} | given | {"order": 1, "order_z": 0}
+    order, order_z = (_require("order", given.get(k, usual), range(6)) for k, usual in (("order", 3), ("order_z", 0)))
+    anisotropy = float(given.get("separate_z_anisotropy_threshold", 3))
+    return Interpolation(int(order), int(order_z), given.get("force_separate_z", False), anisotropy)
+
+
+def _require(what: str, value: Any, known: Any) -> Any:
+    if value not in known:
+        raise InputError(f"The model uses a custom {what}, {value}; only {', '.join(map(str, known))} can be run.")
+    return value
