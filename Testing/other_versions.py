@@ -20,7 +20,7 @@ LOWEST = {
 }
 BUNDLED = {"numpy": "2.4.6", "scipy": "1.17.1", "SimpleITK": "2.5.5", "pydicom": "3.0.2", "highdicom": "0.27.0"}
 BUNDLED |= {"pillow": "12.2.0", "packaging": "26.2"}
-FILES = ["imaging", "report", "scenarios/test_dicom_study.py", "stored"]
+FILES = ["imaging", "export", "scenarios/test_dicom_study.py", "stored"]
 NUMERICS = ["walker", "uncertainty", "lesions", "model/test_running.py"]
 SLOW = "killed or real_study or raw_study or typed_correction"  # and no more dependent on a version than the rest
 SETS = {

@@ -66,6 +66,15 @@ def write_model(folder, plans, dataset, *, configuration="3d_fullres", folds=(0,
     return folder
 
 
+def pass_the_last_channel_through(network, channels):
+    for parameter in network.parameters():
+        parameter *= 0.02
+    encoder, decoder = network.encoder.stages[0][0].convs, network.decoder.stages[-1].convs
+    for block, source in ((encoder[0], channels - 1), (encoder[1], 0), (decoder[0], 4), (decoder[1], 0)):
+        block.conv.weight[0] *= 0.2
+        block.conv.weight[0, source, 1, 1, 1] = 1
+
+
 def threshold_model(folder, *, channels=("CT", "PET"), labels=None, folds=(0, 1), patch=(16, 16, 16), **extra):
     """A real network, without norms, that calls a voxel lesion where its last channel is above about 4 SUV.
 
@@ -73,12 +82,7 @@ def threshold_model(folder, *, channels=("CT", "PET"), labels=None, folds=(0, 1)
     """
 
     def adjust(network, fold):
-        for parameter in network.parameters():
-            parameter *= 0.02
-        encoder, decoder = network.encoder.stages[0][0].convs, network.decoder.stages[-1].convs
-        for block, source in ((encoder[0], len(channels) - 1), (encoder[1], 0), (decoder[0], 4), (decoder[1], 0)):
-            block.conv.weight[0] *= 0.2
-            block.conv.weight[0, source, 1, 1, 1] = 1
+        pass_the_last_channel_through(network, len(channels))
         head = network.decoder.seg_layers[-1]
         head.weight[-1, 0], head.bias[-1] = 4, -4 * ((THRESHOLD_SUV - 1) / 1.5 + 0.04 * (fold - 0.5))
         head.bias[1:-1] = -20

@@ -4,18 +4,19 @@ set(MODULE_NAME UQActiveLearning)
 set(MODULE_PYTHON_SCRIPTS
   UQActiveLearning.py
   UQActiveLearningLib/__init__.py
-  UQActiveLearningLib/canvas.py
-  UQActiveLearningLib/correction.py
-  UQActiveLearningLib/doubt_line.py
-  UQActiveLearningLib/logic.py
-  UQActiveLearningLib/packing.py
-  UQActiveLearningLib/paint_tools.py
-  UQActiveLearningLib/panel.py
-  UQActiveLearningLib/plot.py
-  UQActiveLearningLib/slice_views.py
-  UQActiveLearningLib/stage.py
-  UQActiveLearningLib/view_memory.py
-  UQActiveLearningLib/working_box.py
+  UQActiveLearningLib/panel/__init__.py
+  UQActiveLearningLib/panel/paint_tools.py
+  UQActiveLearningLib/panel/panel.py
+  UQActiveLearningLib/scene/__init__.py
+  UQActiveLearningLib/scene/canvas.py
+  UQActiveLearningLib/scene/correction.py
+  UQActiveLearningLib/scene/doubt_line.py
+  UQActiveLearningLib/scene/logic.py
+  UQActiveLearningLib/scene/plot.py
+  UQActiveLearningLib/scene/slice_views.py
+  UQActiveLearningLib/scene/stage.py
+  UQActiveLearningLib/scene/view_memory.py
+  UQActiveLearningLib/scene/working_box.py
   )
 
 set(MODULE_PYTHON_RESOURCES

@@ -35,7 +35,7 @@ class UQActiveLearningLogic(ScriptedLoadableModuleLogic):
 
         if old_slicer.is_too_old():
             raise old_slicer.refusal()
-        from UQActiveLearningLib.logic import CorrectionLogic
+        from UQActiveLearningLib.scene.logic import CorrectionLogic
 
         ScriptedLoadableModuleLogic.__init__(self)
         self.core = CorrectionLogic(
@@ -53,7 +53,7 @@ class UQActiveLearningWidget(ScriptedLoadableModuleWidget):
         if old_slicer.is_too_old():
             self.panel: Any = old_slicer.RefusingPanel()
         else:
-            from UQActiveLearningLib.panel import Panel
+            from UQActiveLearningLib.panel.panel import Panel
 
             self.logic = UQActiveLearningLogic()
             self.panel = Panel(self.resourcePath("UI/UQActiveLearning.ui"), self.logic.core)

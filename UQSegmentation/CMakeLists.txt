@@ -29,7 +29,9 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/scene/pet.py
   UQSegmentationLib/scene/placement.py
   UQSegmentationLib/scene/review.py
+  UQSegmentationLib/scene/review_mirror.py
   UQSegmentationLib/scene/review_nodes.py
+  UQSegmentationLib/scene/review_state.py
   UQSegmentationLib/scene/scans.py
   UQSegmentationLib/scene/segment_editor.py
   UQSegmentationLib/scene/spotlight.py
@@ -39,6 +41,11 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/scene/views.py
   uqseg/__init__.py
   uqseg/__main__.py
+  uqseg/calibration/__init__.py
+  uqseg/calibration/commission.py
+  uqseg/calibration/fit_ranking.py
+  uqseg/calibration/labelled_case.py
+  uqseg/calibration/statistics.py
   uqseg/cli/__init__.py
   uqseg/cli/arguments.py
   uqseg/cli/batch.py
@@ -55,26 +62,58 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/cohort/__init__.py
   uqseg/cohort/batch.py
   uqseg/cohort/case_list.py
+  uqseg/cohort/case_summary.py
+  uqseg/cohort/digests.py
   uqseg/cohort/index.py
+  uqseg/cohort/job.py
   uqseg/cohort/parallel.py
-  uqseg/cohort/stored.py
   uqseg/cohort/summarise.py
-  uqseg/cohort/work.py
   uqseg/errors.py
   uqseg/evaluation/__init__.py
   uqseg/evaluation/artefacts.py
-  uqseg/evaluation/commission.py
   uqseg/evaluation/degradation.py
   uqseg/evaluation/error_fields.py
   uqseg/evaluation/evaluate.py
-  uqseg/evaluation/fit_ranking.py
   uqseg/evaluation/lesion_tables.py
   uqseg/evaluation/ood_study.py
   uqseg/evaluation/plots.py
   uqseg/evaluation/protocol.py
-  uqseg/evaluation/record.py
   uqseg/evaluation/simulate.py
-  uqseg/evaluation/statistics.py
+  uqseg/export/__init__.py
+  uqseg/export/colours.py
+  uqseg/export/demo_picture.py
+  uqseg/export/dicom_out.py
+  uqseg/export/dicom_source.py
+  uqseg/export/drift.py
+  uqseg/export/html_report.py
+  uqseg/export/layout.py
+  uqseg/export/pages.py
+  uqseg/export/pictures.py
+  uqseg/export/read_folder.py
+  uqseg/export/render.py
+  uqseg/export/report_pictures.py
+  uqseg/export/savable.py
+  uqseg/export/seg_nrrd.py
+  uqseg/export/segments.py
+  uqseg/export/stored_maps.py
+  uqseg/export/wording.py
+  uqseg/export/write_folder.py
+  uqseg/findings/__init__.py
+  uqseg/findings/document.py
+  uqseg/findings/events.py
+  uqseg/findings/intervals.py
+  uqseg/findings/kinds.py
+  uqseg/findings/lesion.py
+  uqseg/findings/provenance.py
+  uqseg/findings/replay.py
+  uqseg/findings/result.py
+  uqseg/findings/review.py
+  uqseg/findings/scan_check.py
+  uqseg/findings/scoring.py
+  uqseg/findings/study.py
+  uqseg/findings/totals.py
+  uqseg/findings/transfer.py
+  uqseg/findings/version_1.py
   uqseg/home.py
   uqseg/imaging/__init__.py
   uqseg/imaging/dicom/__init__.py
@@ -90,19 +129,18 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/itk.py
   uqseg/imaging/nifti.py
   uqseg/imaging/orientation.py
+  uqseg/imaging/outline.py
   uqseg/imaging/phantom.py
   uqseg/imaging/resample.py
   uqseg/imaging/scan.py
   uqseg/imaging/values.py
   uqseg/imaging/volume.py
-  uqseg/jsonfile.py
   uqseg/lesions/__init__.py
   uqseg/lesions/bounds.py
   uqseg/lesions/measure.py
   uqseg/lesions/regions.py
   uqseg/lesions/shape.py
   uqseg/lesions/surroundings.py
-  uqseg/lesions/totals.py
   uqseg/lesions/uptake.py
   uqseg/model/__init__.py
   uqseg/model/adam.py
@@ -156,27 +194,23 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/pipeline/__init__.py
   uqseg/pipeline/cases.py
   uqseg/pipeline/demo.py
+  uqseg/pipeline/describe.py
   uqseg/pipeline/estimate.py
-  uqseg/pipeline/findings.py
   uqseg/pipeline/inputs.py
   uqseg/pipeline/provenance.py
   uqseg/pipeline/segment.py
+  uqseg/pipeline/segmenter.py
+  uqseg/plain.py
   uqseg/progress.py
-  uqseg/report/__init__.py
-  uqseg/report/colours.py
-  uqseg/report/decisions.py
-  uqseg/report/demo_picture.py
-  uqseg/report/dicom_out.py
-  uqseg/report/drift.py
-  uqseg/report/files.py
-  uqseg/report/folder.py
-  uqseg/report/html_report.py
-  uqseg/report/pages.py
-  uqseg/report/pictures.py
-  uqseg/report/result.py
-  uqseg/report/seg_nrrd.py
-  uqseg/report/segments.py
-  uqseg/report/wording.py
+  uqseg/reviewing/__init__.py
+  uqseg/reviewing/from_scene.py
+  uqseg/reviewing/open_review.py
+  uqseg/reviewing/scans.py
+  uqseg/storage/__init__.py
+  uqseg/storage/json_file.py
+  uqseg/storage/output_folder.py
+  uqseg/storage/single_file.py
+  uqseg/storage/transaction.py
   uqseg/tables.py
   uqseg/uncertainty/__init__.py
   uqseg/uncertainty/assess.py
@@ -205,8 +239,10 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/walker/fields.py
   uqseg/walker/guided.py
   uqseg/walker/inputs.py
+  uqseg/walker/loop.py
   uqseg/walker/multigrid.py
   uqseg/walker/oblique_grid.py
+  uqseg/walker/packing.py
   uqseg/walker/plane.py
   uqseg/walker/random_walker.py
   uqseg/walker/remote.py
@@ -220,16 +256,17 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/worker/exchange.py
   uqseg/worker/install.py
   uqseg/worker/requirements.py
+  uqseg/worker/scratch.py
   uqseg/worker/serve.py
   )
 
 set(MODULE_PYTHON_RESOURCES
   Resources/Icons/UQSegmentation.png
   Resources/UI/UQSegmentation.ui
+  uqseg/export/templates/index.html
+  uqseg/export/templates/page.html
+  uqseg/export/templates/report.html
   uqseg/py.typed
-  uqseg/report/templates/index.html
-  uqseg/report/templates/page.html
-  uqseg/report/templates/report.html
   uqseg/starter_model/README.md
   uqseg/starter_model/dataset.json
   uqseg/starter_model/fold_0/checkpoint_final.pth

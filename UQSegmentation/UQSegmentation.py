@@ -103,5 +103,5 @@ class UQSegmentationTest(ScriptedLoadableModuleTest):
         review = logic.segment("starter", ct=ct, pet=pet)
         count = review.segmentation.GetSegmentation().GetNumberOfSegments()
         self.assertGreater(count, 10)
-        review.reject(review.lesions[0]["id"])
-        self.assertEqual(review.result.summary["totals"]["lesion_count"], count - 1)
+        review.reject(review.lesions[0].id)
+        self.assertEqual(len(review.result.counted), count - 1)

@@ -16,5 +16,8 @@ def run(scratch):
                 uqseg.segment(model, images=case.images, keep_flagged=True),
                 nnunet_peer.labels(peer, case.images),
             )
-            dice = [round(nnunet_peer.dice(ours.labels.array == n, theirs == n), 5) for n in model.dataset.label_names]
+            dice = [
+                round(nnunet_peer.dice(ours.maps["labels"].array == n, theirs == n), 5)
+                for n in model.dataset.label_names
+            ]
             say(case.name, f"Dice {dice}; {ours.summary['ood']['status']}; {ours.summary['tiles']}")

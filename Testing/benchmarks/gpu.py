@@ -22,9 +22,9 @@ def run(scratch, device="cuda"):
     here, there = (
         uqseg.segment(model, ct=scan, method="tta", also=["local-gradients"], device=d) for d in ("cpu", device)
     )
-    dice = min(nnunet_peer.dice(here.labels.array == n, there.labels.array == n) for n in (1, 2))
+    dice = min(nnunet_peer.dice(here.maps["labels"].array == n, there.maps["labels"].array == n) for n in (1, 2))
     check("agreement with the CPU, lowest Dice", f"{dice:.4f}", dice >= 0.99)
-    apart = np.abs(here.uncertainty.array - there.uncertainty.array).max()
+    apart = np.abs(here.maps["uncertainty"].array - there.maps["uncertainty"].array).max()
     check("largest difference of the uncertainty", f"{apart:.4f}", apart < 0.02)
 
     folder, phantom = full_size_model(scratch / "model"), uqseg.make_phantom(3, spacing_mm=(3, 2.04, 2.04))

@@ -26,7 +26,7 @@ def segment(title, scratch, model, ct, pet, *more):
         *more,
     )
     cost = command("segment", *words)
-    say(title, f"{cost}; {len(uqseg.load_result(scratch / 'out', volumes=False).table)} lesions")
+    say(title, f"{cost}; {len(uqseg.load_result(scratch / 'out').table)} lesions")
 
 
 def run(scratch):

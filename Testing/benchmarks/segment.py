@@ -8,6 +8,7 @@ import uqseg
 from benchmarks.inputs import ABDOMEN, phantom_files
 from benchmarks.timing import command, in_process, say, timed
 from shared_data import DATA, LIVER_MODEL
+from uqseg.findings.result import id_volume
 from uqseg.model.nnunet.folder import STARTER_FOLDER
 
 # Its quickest route from files to a file: one process, with none of the worker pools of its command.
@@ -30,7 +31,10 @@ def compare(title, scratch, model, folds, files, reference=None):
     for name, more in (("uqseg segment --method tta", ["--method", "tta"]), ("uqseg segment --fast", ["--fast"])):
         ours = command("segment", *options, *more, "--out", out)
         result = uqseg.load_result(out)
-        dice = [round(nnunet_peer.dice(result.labels.array == n, theirs == n), 4) for n in range(1, theirs.max() + 1)]
+        dice = [
+            round(nnunet_peer.dice(result.maps["labels"].array == n, theirs == n), 4)
+            for n in range(1, theirs.max() + 1)
+        ]
         say(
             f"{title}, {name}",
             f"{ours}; {peer.seconds / ours.seconds:.1f} times as fast; Dice {dice}; {result.summary['tiles']}",
@@ -43,12 +47,10 @@ def skipping(files):
         uqseg.segment("starter", **files, folds=[0], keep_flagged=True, compute_everything=all_)
         for all_ in (False, True)
     )
-    for name, rows in (("lesions", "table"), ("possibly_missed", "missed")):
-        dice = nnunet_peer.dice(*(getattr(result, name).array > 0 for result in (usual, full)))
-        say(
-            f"{name}, by default and in full",
-            f"{len(getattr(usual, rows))} and {len(getattr(full, rows))}; Dice {dice:.4f}",
-        )
+    for name in ("lesions", "candidates"):
+        both = [getattr(result, name) for result in (usual, full)]
+        dice = nnunet_peer.dice(*(id_volume(regions, usual.grid).array > 0 for regions in both))
+        say(f"{name}, by default and in full", f"{len(both[0])} and {len(both[1])}; Dice {dice:.4f}")
 
 
 def scan_check(reference):

@@ -74,7 +74,10 @@ def fifth_slice_dice(structure, seed, runs, name):
                 row = {"dice": structure.dice(session.mask), "estimated_error": session.estimated_error}
                 runs.append({"case": name, "method": method, "slices": drawn, **row})
             if drawn == SLICES:
-                found[title], planes[title] = structure.dice(session.mask), [plane for plane, _ in session.drawn]
+                found[title], planes[title] = (
+                    structure.dice(session.mask),
+                    [drawn.plane for drawn in session.loop.drawn],
+                )
     for method in ("paper", "default"):
         found[f"Grow from seeds, on {method}'s slices"] = structure.dice(grow_from_seeds(structure, planes[method]))
     for inset in (0, 0.05, 0.1):

@@ -120,12 +120,6 @@ def test_a_case_is_run_again_when_anything_it_rests_on_changes(model, tmp_path):
     assert uqseg.batch(model, cases=images, out=out, method="entropy").resumed == 0
 
 
-def test_a_users_own_list_is_never_replaced(model, cohort, tmp_path):
-    (tmp_path / "cases.csv").write_text("mine")
-    with pytest.raises(uqseg.InputError, match="would be replaced"):
-        uqseg.batch(model, cases=cohort, out=tmp_path)
-
-
 @pytest.fixture(scope="module")
 def one_process(model, cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("one")
@@ -150,7 +144,7 @@ def test_a_killed_run_resumes(model, cohort, one_process, tmp_path):
         process.kill()
     assert 3 <= uqseg.batch(model, cases=cohort, out=tmp_path).resumed < 12
     assert (tmp_path / "lesions.csv").read_text() == one_process
-    assert not list(tmp_path.glob("cases/*/.draft*"))
+    assert not list(tmp_path.glob("cases/*/.uqseg-*"))
 
 
 def test_several_devices_give_the_same_results(cli, model, cohort, one_process, tmp_path):

@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import toys
 import uqseg
 from uqseg import Grid, Volume
-from uqseg.evaluation import statistics
+from uqseg.calibration import statistics
+from uqseg.calibration.fit_ranking import fit_ranking
+from uqseg.calibration.labelled_case import overlap_quality
 from uqseg.evaluation.artefacts import KINDS, STRENGTHS, Scanner
 from uqseg.evaluation.degradation import follow
-from uqseg.evaluation.fit_ranking import fit_ranking
-from uqseg.evaluation.record import overlap_quality
 from uqseg.lesions.regions import FACES_AND_EDGES, Regions
 from uqseg.uncertainty.ranking import Ranking
 

@@ -70,7 +70,7 @@ def test_the_type_of_the_values_does_not_matter(segment, changed, kind):
 
 def test_padding_outside_the_field_of_view_counts_as_air(segment, changed):
     padded = segment(ct=changed("ct", lambda ct: np.where(ct < -900, -3024, ct).astype(np.int16))).rows
-    assert padded == segment().rows
+    assert [row | {"uid": ""} for row in padded] == [row | {"uid": ""} for row in segment().rows]
 
 
 @pytest.mark.parametrize("role", ["ct", "pet"])
@@ -84,7 +84,8 @@ def test_nan_and_infinity_never_reach_a_map_or_table(segment, changed, role):
     assert "35 voxels" in ran.out
     assert len(ran.rows) == 3
     assert all(np.isfinite(uqseg.read_volume(file).array).all() for file in ran.folder.glob("*.nii.gz"))
-    assert not {"", "nan", "inf"} & {value for row in ran.rows for value in row.values()}
+    unfilled = {name for row in ran.rows for name, value in row.items() if value in ("", "nan", "inf")}
+    assert unfilled == {"decision", "reader", "another_look"}
 
 
 def test_impossible_values_are_refused_by_name(refused, changed, scan_files):

@@ -87,7 +87,7 @@ def test_all_48_axis_orders_give_the_same_lesions(model):
     assert len(expected.table) >= 3
     for order, other in zip(ORDERS, reversed(ORDERS), strict=True):
         result = uqseg.segment(loaded, ct=turned(ct, order), pet=turned(pet, order), pet_units="suv", mirror=False)
-        assert np.array_equal(result.lesions.array, order.view(expected.lesions.array))
+        assert np.array_equal(result.lesion_ids.array, order.view(expected.lesion_ids.array))
         assert numbers(result.table, columns) == pytest.approx(numbers(expected.table, columns), abs=1e-3)
         mixed = uqseg.segment(loaded, ct=turned(ct, other), pet=turned(pet, order), fast=True)
         assert numbers(mixed.table)[:2] == pytest.approx(numbers(expected.table)[:2], abs=0.5)
@@ -155,7 +155,7 @@ def test_a_ring_of_air_outside_the_ct_does_not_make_the_totals_partial(model, sc
     pet = scan["pet"]
     wide = Volume(np.pad(pet.array, 4), pet.grid.cropped((slice(-4, 36),) * 3))
     result = uqseg.segment(model, ct=scan["ct"], pet=wide)
-    assert result.examined is not None
+    assert "examined" in result.maps
     assert not result.summary["totals"]["partial"]
 
 

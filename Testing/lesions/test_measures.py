@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -10,9 +11,10 @@ from scipy.spatial.distance import cdist, pdist
 import toys
 import uqseg
 from uqseg import Grid, Volume
+from uqseg.findings.intervals import _dmax_mm, totals_of
+from uqseg.findings.lesion import Bounds
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
-from uqseg.lesions.totals import _dmax_mm, intervals_of, totals_of
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -81,7 +83,7 @@ def test_lesions_on_the_border_across_tiles_and_larger_than_a_patch(model):
     ct, pet = toys.toy_scan(shape=(48, 40, 40), blobs=[((26, 20, 20), 14, 9), ((0, 0, 39), 4, 9)])
     result = uqseg.segment(model, ct=ct, pet=pet, method="local-gradients")
     assert len(result.table) == 2
-    assert np.array_equal(result.lesions.array > 0, pet.array > 5)
+    assert np.array_equal(result.lesion_ids.array > 0, pet.array > 5)
 
 
 def test_small_lesions_are_dropped_only_on_request_and_counted(segment):
@@ -101,13 +103,47 @@ def test_dmax_of_each_sample(seed):
 
 
 def test_intervals_widen_with_doubt_and_close_once_everything_is_drawn():
-    def rows(doubt, **review):
-        base = {"volume_ml": 10, "volume_low_ml": 8, "volume_high_ml": 13, "centre_r_mm": 0, "centre_a_mm": 0, **review}
-        return [base | {"centre_s_mm": 30 * n, "combined": doubt} for n in range(10)]
+    def lesions(doubt, **review):
+        trust = uqseg.Trust(uqseg.Level.CHECK, "", doubt, {"combined": doubt})
+        same = {"uid": "", "label": 1, "class_name": "", "outline": uqseg.Outline(), "bounds": Bounds(8, 13), **review}
+        return [
+            uqseg.Lesion(id=n, measurements=uqseg.Measurements(10, 0, 0, 30 * n), trust=trust, **same)
+            for n in range(10)
+        ]
 
-    cases = (rows(0.5), rows(0.1), rows(0.5, decision="accepted"), rows(0.5, edited=True))
-    limits = [intervals_of(case, [], has_suv=False, widening=0.1)["volume_ml"] for case in cases]
+    cases = (lesions(0.5), lesions(0.1), lesions(0.5, decision=uqseg.Decision.ACCEPTED), lesions(0.5, edited=True))
+    totals = [totals_of(case, [], like=uqseg.Totals(interval_widening=0.1)) for case in cases]
+    limits = [each["intervals"]["volume_ml"] for each in totals]
     assert all(wide[0] < narrow[0] for wide, narrow in itertools.pairwise(limits))
     assert all(low <= 100 <= high for low, high in limits)
     assert limits[-1] == [100, 100]
-    assert totals_of(cases[0], has_suv=False) == {"lesion_count": 10, "volume_ml": 100, "dmax_mm": 270}
+    assert (totals[0].lesion_count, totals[0].volume_ml, totals[0].dmax_mm, "tlg" in totals[0]) == (10, 100, 270, False)
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ({"background": 0, "node": 1, "tumour": 2}, [("node", 1, 96), ("tumour", 2, 48)]),
+        ({"background": 0, "tumour": [1, 2], "core": [2]}, [("tumour", 1, 144)]),
+    ],
+)
+def test_touching_lesions_of_different_classes_stay_apart_but_parts_of_one_do_not(tmp_path, scan, labels, expected):
+    def adjust(network, fold):
+        """The first class lies above 4 SUV, and the second above 7."""
+        toys.pass_the_last_channel_through(network, 2)
+        head = network.decoder.seg_layers[-1]
+        head.weight[-2:, 0, 0, 0, 0], head.bias[-2:] = (
+            torch.tensor([4.0, 8]),
+            torch.tensor([-8.0, -24 - 8 * has_regions]),
+        )
+
+    plans, dataset = toys.toy_plans(labels=labels, norm=None)
+    if has_regions := "core" in labels:
+        dataset["regions_class_order"] = [1, 2]
+    model = toys.write_model(tmp_path, plans, dataset, adjust=adjust)
+    (model / "uqseg.json").write_text('{"format_version": 1, "lesion_labels": [1, 2]}')
+    pet = np.ones((32, 32, 32), np.float32)
+    pet[8:12, 8:12, 8:14], pet[8:12, 8:12, 14:17] = 5.5, 10
+    result = uqseg.segment(model, ct=scan["ct"], pet=Volume(pet, scan["pet"].grid))
+    assert np.bincount(result.maps["labels"].array.ravel())[1:].tolist() == [96, 48]
+    assert [(lesion.class_name, lesion.label, len(lesion.voxels)) for lesion in result.lesions] == expected

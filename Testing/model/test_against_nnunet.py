@@ -94,7 +94,7 @@ def assert_same_as_nnunet(folder, spacing_mm, tmp_path):
     difference = (logits - peer.predict_logits_from_preprocessed_data(torch.from_numpy(expected))).abs()
     assert difference.quantile(0.9) < 0.005 * logits.std()
     assert difference[:, logits.shape[1] // 2, 3:-3, 3:-3].max() < 0.02 * logits.std()
-    ours = uqseg.segment(model, images=files, keep_flagged=True).labels
+    ours = uqseg.segment(model, images=files, keep_flagged=True).maps["labels"]
     ours = AxisOrder.towards(ours.grid, model.orientation).view(ours.array)
     assert len(np.unique(ours)) > 1
     assert (ours == peer.predict_single_npy_array(image, properties)).mean() > 0.98
@@ -148,7 +148,7 @@ def test_torch_resampling_batch_norm_and_the_other_normalisations(tmp_path, sche
 )
 def test_the_mask_of_a_real_scan(folder, folds, images):
     files = sorted(DATA.glob(images))
-    ours = uqseg.segment(folder, images=files, folds=folds).labels.array
+    ours = uqseg.segment(folder, images=files, folds=folds).maps["labels"].array
     theirs = nnunet_peer.labels(nnunet_peer.predictor(folder, folds), files)
     assert theirs.any()
     for label in range(1, theirs.max() + 1):

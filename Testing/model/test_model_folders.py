@@ -172,4 +172,4 @@ def test_a_mangled_file_either_runs_or_is_refused(tmp_path_factory, model, name,
     except uqseg.InputError as error:
         assert len(str(error).splitlines()) == 1
     else:
-        assert result.withheld or np.isfinite(result.uncertainty.array).all()
+        assert result.withheld or np.isfinite(result.maps["uncertainty"].array).all()

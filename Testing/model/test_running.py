@@ -36,8 +36,8 @@ def test_batches_and_lanes_do_not_change_the_result(model, scan, monkeypatch, sc
     expected = uqseg.segment(model, **scan, method="tta")
     monkeypatch.setattr(Schedule, "of", lambda *_: schedule)
     result = uqseg.segment(model, **scan, method="tta")
-    assert np.array_equal(result.labels.array, expected.labels.array)
-    assert np.allclose(result.uncertainty.array, expected.uncertainty.array, atol=1e-4)
+    assert np.array_equal(result.maps["labels"].array, expected.maps["labels"].array)
+    assert np.allclose(result.maps["uncertainty"].array, expected.maps["uncertainty"].array, atol=1e-4)
 
 
 def test_sums_kept_on_disk_give_the_same_result(model, scan, monkeypatch):
@@ -51,8 +51,8 @@ def test_empty_tiles_get_fewer_passes_and_change_no_lesion(model):
     quick, whole = (uqseg.segment(model, ct=ct, pet=pet, compute_everything=every) for every in (False, True))
     assert quick.summary["tiles"]["empty"] > 50
     assert whole.summary["tiles"]["empty"] == 0
-    assert np.array_equal(quick.lesions.array, whole.lesions.array)
-    assert np.array_equal(quick.possibly_missed.array, whole.possibly_missed.array)
+    assert np.array_equal(quick.lesion_ids.array, whole.lesion_ids.array)
+    assert np.array_equal(*([region.outline.digest for region in each.candidates] for each in (quick, whole)))
     assert [row["tta"] for row in quick.table] == pytest.approx([row["tta"] for row in whole.table], abs=1e-4)
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import toys
 import uqseg
+from folders import contents
 from mutations import mangled, mutated
 from shared_data import DATA, LIVER_MODEL, needs_shared
 from uqseg.ood.drift import find_shift
@@ -38,14 +39,14 @@ def test_a_flagged_scan_is_withheld_and_leaves_no_earlier_lesions_in_its_place(s
     assert (ran.status, ran.summary["ood"]["stranger_than"], ran.summary["totals"]) == (3, 12, None)
     assert ran.summary["ood"]["score"] > good.summary["ood"]["score"]
     assert "more unusual than all 12 reference patients" in ran.out
-    assert {f.name for f in ran.folder.iterdir()} == {"result.json", "report.html", "strangeness.nii.gz", "previous"}
+    assert set(contents(ran.folder)) == {"result.json", "report.html", "report_pictures.zip", "strangeness.nii.gz"}
 
 
 def test_every_output_of_a_kept_scan_carries_the_flag(segment, reference, noisy):
     ran = segment(**noisy, reference=reference, keep_flagged=True)
     assert ran.status == 3
     assert {row["scan_check"] for row in ran.rows} == {"flagged"}
-    for file in ran.folder.iterdir():
+    for file in ran.folder.glob("[!.]*"):
         content = bytes(nibabel.load(file).header["descrip"]) if file.name.endswith(".nii.gz") else file.read_bytes()
         assert b"flagged" in content.lower(), file.name
 
@@ -54,7 +55,7 @@ def test_the_map_shows_where_the_scan_is_strange(model, reference, scan):
     pet = scan["pet"].array.copy()
     pet[:, :, 16:] += np.random.default_rng(0).exponential(1, (32, 32, 16))
     result = uqseg.segment(model, ct=scan["ct"], pet=replace(scan["pet"], array=pet), reference=reference)
-    assert result.strangeness.array[:, :, 18:].mean() > 1.3 * result.strangeness.array[:, :, :14].mean()
+    assert result.maps["strangeness"].array[:, :, 18:].mean() > 1.3 * result.maps["strangeness"].array[:, :, :14].mean()
 
 
 @pytest.mark.parametrize("factors", [(10, 10, 10), (0.1, 0.1, 0.1), (6, 1, 1), (3, 3, 3)])
@@ -174,9 +175,17 @@ def test_drift_is_charted_from_a_folder_of_results(cli, model, reference, tmp_pa
     for day in range(14):
         ct, pet = toys.toy_scan(20 + day, noise=0.05 if day < 8 else 0.4)
         result = uqseg.segment(model, ct=ct, pet=pet, fast=True, reference=reference)
-        result.summary["provenance"]["created"] = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=day)).isoformat()
+        created = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=day)
+        result = replace(result, provenance=replace(result.provenance, created=created))
         for _ in range(1 + (day == 0)):
             result.save(tmp_path / "results" / f"scan{99 - day}")
     ran = cli("drift", tmp_path / "results", out=tmp_path / "drift.png")
     assert "from scan91 on (14 scans)" in ran.out
     assert (tmp_path / "drift.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_set_of_weights_has_its_own_default_reference(own_home, cohort, scan, tmp_path):
+    twins = [toys.threshold_model(tmp_path / str(seed), folds=(0,), seed=seed) for seed in (0, 5)]
+    for twin in twins:
+        uqseg.commission(twin, scans=cohort / "images", save_default=True)
+    assert [uqseg.segment(twin, **scan, fast=True).check.status for twin in twins] == ["in-distribution"] * 2

@@ -1,19 +1,26 @@
 """Every snippet of the manual runs, in order, in a folder that holds the files it names.
 
-The `console` blocks set up an environment or run benchmarks, so they are the only ones left out.
+The `console` blocks set up an environment or run benchmarks, so they are the only ones left out. The reference page's
+examples run from their docstrings.
 """
 
+import dataclasses
+import doctest
 import os
 import re
+import runpy
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 
 import toys
+import uqseg
 from dicom_toys import write_series
 from shared_data import ROOT
 from slicer_harness.desktop import Desktop
+from uqseg.options import OptionKeywords
 from UQSegmentationLib.scene.environment import close_worker
 from UQSegmentationLib.scene.frame import WORLD
 
@@ -48,7 +55,9 @@ def workplace(own_home, tmp_path, monkeypatch, model, scan):
     close_worker()
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if {k for k, _ in snippets(p)} - {"console"}], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if {k for k, _ in snippets(p)} - {"console", "pycon"}], ids=lambda p: p.name
+)
 def test_the_snippets_run(page, workplace, cli):
     for kind, text in snippets(page):
         if kind == "sh":
@@ -72,3 +81,26 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_every_public_name_has_an_example_that_runs(workplace, reference):
+    result = uqseg.segment("my_model", ct="ct.nii.gz", pet="pet.nii.gz", pet_units="suv", reference=reference)
+    runner, names = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS), set(dir(uqseg)) - {"__version__"}
+    assert names == set(uqseg.__all__) > {"segment", "open_review", "Lesion"}
+    for name in sorted(names):
+        shutil.rmtree("result", ignore_errors=True)
+        result.save("result")
+        given = {"uqseg": uqseg, "np": np, "result": result}
+        example = doctest.DocTestParser().get_doctest(getattr(uqseg, name).__doc__, given, name, None, 0)
+        assert example.examples, name
+        runner.run(example)
+    assert not runner.failures
+
+
+def test_the_reference_page_is_up_to_date():
+    page = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["page"]()
+    assert (ROOT / "docs" / "python.md").read_text("utf-8") == page, "run scripts/write_reference.py"
+
+
+def test_the_keywords_that_a_type_checker_sees_are_the_options():
+    assert list(OptionKeywords.__annotations__) == [field.name for field in dataclasses.fields(uqseg.Options)]

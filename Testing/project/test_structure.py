@@ -1,6 +1,8 @@
 """Imports point one way, and Slicer is given what it needs and nothing heavy."""
 
 import ast
+import functools
+import graphlib
 import json
 import re
 import runpy
@@ -15,29 +17,51 @@ from shared_data import ROOT
 from uqseg.worker.requirements import requirements
 
 CORE = ROOT / "UQSegmentation" / "uqseg"
-# A folder may import those before it. Loose modules, such as `errors`, serve all.
+# A folder may import those before it. Loose modules, such as `errors`, serve all, and import no folder.
 LAYERS = [
+    "storage",
     "imaging",
     "model",
     "lesions",
+    "findings",
     "walker",
     "uncertainty",
     "ood",
-    "report",
+    "export",
     "pipeline",
+    "calibration",
     "evaluation",
     "cohort",
+    "reviewing",
     "worker",
     "cli",
 ]
+MODULES = {
+    ".".join(file.with_suffix("").parts[len(ROOT.parts) + 1 :]).removesuffix(".__init__"): file
+    for file in ROOT.glob("UQ*/**/*.py")
+}
 
 
 def imports(file):
+    """Wherever they stand, in a function or for the type checker too. `from a import b` names `a.b` if that is ours."""
     for node in ast.walk(ast.parse(file.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module
+            assert not node.level, file
+            whole = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in whole)
+
+
+@functools.cache
+def graph():
+    """The package's own file only gathers the public names, and loads none until it is asked for."""
+    return {name: set(imports(file)) & MODULES.keys() for name, file in MODULES.items()} | {"uqseg": set()}
+
+
+def rank(module):
+    folder = [*module.split("."), ""][1]
+    return LAYERS.index(folder) if folder in LAYERS else -1
 
 
 def loaded_by(code):
@@ -49,14 +73,41 @@ def loaded_by(code):
 
 def test_the_cores_folders_import_in_one_direction():
     assert {path.name for path in CORE.iterdir() if (path / "__init__.py").exists()} == set(LAYERS)
-    for rank, layer in enumerate(LAYERS):
-        for file in (CORE / layer).rglob("*.py"):
-            later = [
-                name
-                for name in imports(file)
-                if name.startswith(tuple(f"uqseg.{other}" for other in LAYERS[rank + 1 :]))
-            ]
-            assert not later, file
+    core = {name: needed for name, needed in graph().items() if name.startswith("uqseg.") and name != "uqseg.__main__"}
+    assert not [(name, other) for name, needed in core.items() for other in needed if rank(other) > rank(name)]
+
+
+def test_no_files_import_each_other_in_a_circle():
+    assert len(graph()) > 200
+    graphlib.TopologicalSorter(graph()).prepare()
+
+
+def test_only_the_interfaces_use_the_public_names():
+    """They would hide an upward import."""
+    users = [
+        name
+        for name, file in MODULES.items()
+        if re.search(r"(?m)^(?! *\.\.\. )[^>\n\"`#]*\buqseg\.\w+\(", file.read_text("utf-8"))
+    ]
+    assert users
+    assert not [name for name in users if name.startswith("uqseg.") and rank(name) < LAYERS.index("worker")]
+
+
+def test_the_findings_know_no_files_torch_or_qt():
+    reached, waiting = set(), [name for name in MODULES if name.startswith("uqseg.findings")]
+    while waiting:
+        reached.add(name := waiting.pop())
+        waiting += graph()[name] - reached
+    libraries = {other.partition(".")[0] for name in reached - {"uqseg"} for other in imports(MODULES[name])}
+    assert libraries - sys.stdlib_module_names == {"uqseg", "numpy", "scipy"}
+    assert not libraries & {"os", "pathlib", "shutil", "tempfile"}
+
+
+def test_one_file_knows_how_a_unet_is_built():
+    knowing = [name for name, file in MODULES.items() if re.search(r"\.(en|de)coder\b", file.read_text("utf-8"))]
+    assert knowing == ["uqseg.model.nnunet.unet"]
+    kernels = {other for name, needed in graph().items() if name.startswith("uqseg.model.cpu") for other in needed}
+    assert not [name for name in kernels if "nnunet" in name]
 
 
 @pytest.mark.parametrize(

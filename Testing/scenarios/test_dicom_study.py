@@ -83,8 +83,8 @@ def test_a_real_study_from_the_dicom_module_to_a_seg_after_a_restart(desktop, tm
         confirm(desktop)
     assert correcting.correction.slices == 2
     desktop.click(correcting.ui.applyButton)
-    assert largest["edited"]
-    assert largest["volume_ml"] != before_ml
+    assert review.lesion(largest.id).edited
+    assert review.lesion(largest.id).volume_ml != before_ml
 
     desktop.save_scene(tmp_path / "scene.mrb")
     decisions = column(panel.ui.lesionTable, "Decision")

@@ -11,7 +11,7 @@ import slicer
 import toys
 from driver import VIEWS, paint, view, view_centre
 from steps import centre, column, export, layers, outside, run
-from uqseg.report.colours import SELECTED
+from uqseg.export.colours import SELECTED
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import WORLD
 
@@ -311,3 +311,22 @@ def test_stepping_through_a_batch_saves_its_decisions(desktop, panel, model, tmp
     assert column(ui.lesionTable, "Decision") == ["rejected", "", ""]
     assert hidden_lesions(panel.reviews.review) == ["rejected"]
     assert not desktop.messages
+
+
+def test_a_lesion_that_changed_in_a_new_run_asks_for_another_look(desktop, panel, model, tmp_path):
+    top, ui = tmp_path / "batch", panel.ui
+    run = f"uqseg.batch({str(model)!r}, cases={str(tmp_path / 'images')!r}, out={str(top)!r}, pet_units='suv')"
+    toys.labelled_folder(tmp_path, (1,))
+    decide = f"review = uqseg.open_review({str(top / 'cases' / 'case1')!r}, reader='AB'); review.accept(1, 2, 3)"
+    outside(f"{run}; {decide}; review.save()")
+    toys.labelled_folder(tmp_path, (1,), blobs=[toys.BLOBS[0], (toys.BLOBS[1][0], 3.6, 7), *toys.BLOBS[2:]])
+    outside(run)
+    desktop.answers.append(top)
+    desktop.click(ui.openCohortButton)
+    desktop.wait_until(lambda: panel.reviews.review)
+    desktop.settle()
+    assert sorted(column(ui.lesionTable, "Decision")) == ["accepted", "accepted", "look again"]
+    assert "1 to decide" in ui.headlineLabel.text
+    assert "AB accepted a different lesion here" in ui.reasonLabel.text
+    desktop.press("A")
+    assert "All decided" in ui.headlineLabel.text

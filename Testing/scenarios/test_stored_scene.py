@@ -23,3 +23,11 @@ def test_version_1_with_a_review_and_a_correction_under_way(desktop, tmp_path):
     assert correction.mask.sum() == pytest.approx(147, abs=15)
     desktop.click(panel.ui.applyButton)
     assert all(layers()[:2])
+
+
+@pytest.mark.parametrize("version", ["version_1", "version_2"])
+def test_a_review_with_edited_added_and_drawn_lesions(desktop, tmp_path, version):
+    desktop.load_scene(shutil.copy(ROOT / "Testing" / "stored" / version / "reviewed_scene.mrb", tmp_path))
+    ui = desktop.select("UQSegmentation").ui
+    assert sorted(column(ui.lesionTable, "Decision")) == ["", "accepted", "accepted", "accepted", "rejected"]
+    assert "36.0 ml" in ui.headlineLabel.text

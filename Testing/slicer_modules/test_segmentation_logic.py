@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import types
@@ -18,9 +19,9 @@ from dicom_toys import write_series
 from driver import paint, view_centre
 from shared_data import DATA, ROOT, needs_shared
 from slicer_harness import dicom
-from UQActiveLearningLib.logic import CorrectionLogic
+from UQActiveLearningLib.scene.logic import CorrectionLogic
+from uqseg.export.segments import TERMINOLOGY
 from uqseg.imaging.resample import resample
-from uqseg.report.segments import TERMINOLOGY
 from UQSegmentationLib.scene import pet as pet_units
 from UQSegmentationLib.scene.frame import WORLD, Frame, is_suv
 
@@ -41,12 +42,14 @@ def test_the_scene_gets_what_the_pipeline_gives(logic, model, nodes, scan):
     review, expected = logic.segment(model, **nodes), uqseg.segment(model, **scan, pet_units="suv")
     assert review.segmentation.GetSegmentation().GetNumberOfSegments() == len(expected.table) == 3
     for row in expected.table:
-        assert np.array_equal(segment_array(review, row["id"], nodes["pet"]), expected.lesions.array == row["id"])
+        assert np.array_equal(segment_array(review, row["id"], nodes["pet"]), expected.lesion_ids.array == row["id"])
         segment = review.segmentation.GetSegmentation().GetSegment(review.segment_id(row["id"]))
         assert segment.GetTerminology() == TERMINOLOGY
         assert segment.GetRepresentation("Closed surface").GetNumberOfPoints() > 0
-    assert np.allclose(slicer.util.arrayFromVolume(review.uncertainty), expected.uncertainty.array, atol=1e-5)
-    assert np.allclose(slicer.util.arrayFromTableColumn(review.table, "tlg"), [row["tlg"] for row in expected.table])
+    assert np.allclose(slicer.util.arrayFromVolume(review.uncertainty), expected.maps["uncertainty"].array, atol=1e-5)
+    assert np.allclose(
+        slicer.util.arrayFromTableColumn(review.table_node, "tlg"), [row["tlg"] for row in expected.table]
+    )
     assert review.result.summary["pet_units"] == {"units": "suv", "source": "slicer"}
 
 
@@ -69,7 +72,7 @@ nodes = {{role: WORLD.add_volume(uqseg.read_volume(path), role) for role, path i
 review = SegmentationLogic().segment({str(model)!r}, **nodes, method="mean-probability")
 review.segmentation.GetDisplayNode().SetOpacity2DFill(1)
 seen = []
-for row in review.result.table:
+for row in review.result.lesions:
     review.centre_on(row)
     colour = review.segmentation.GetSegmentation().GetSegment(review.segment_id(row["id"])).GetColor()
     seen.append([scene.render_slice("Red")[200, 200].tolist(), [255 * part for part in colour]])
@@ -118,7 +121,7 @@ def test_results_follow_a_scan_under_a_transform(logic, scene, model, nodes, tur
     )
     moved = (slicer.util.arrayFromTransformMatrix(turned) @ [*centre(plain.result.table[0]), 1])[:3]
     assert centre(review.result.table[0]) == pytest.approx(moved, abs=0.01)
-    review.centre_on(review.result.table[0])
+    review.centre_on(review.lesion(1))
     assert view_centre("Green") == pytest.approx(moved, abs=0.01)
     assert not any(row["edited"] for row in review.result.table)
 
@@ -148,7 +151,7 @@ def test_a_bending_transform_counts_only_if_it_is_the_scanners(logic, scene, mod
         node.SetAndObserveTransformNodeID(bend.GetID())
     review = logic.segment(model, **nodes)
     assert review.result.table[0]["volume_ml"] == pytest.approx(stretch * volume_ml, rel=0.15)
-    review.centre_on(review.result.table[0])
+    review.centre_on(review.lesion(1))
     assert view_centre("Red")[2] == pytest.approx(1.5 * (100 + 4 * toys.BLOBS[0][0][0]), abs=2)
 
 
@@ -219,7 +222,7 @@ def test_export_writes_the_command_lines_files_with_the_decisions(logic, segment
     review.reject(2)
     logic.export(review, tmp_path / "export")
     names = [{file.name for file in folder.iterdir()} for folder in (ran.folder, tmp_path / "export")]
-    assert names[1] == names[0] | {"rejected.nii.gz"}
+    assert names[1] == names[0] | {"rejected.nii.gz", "review.json"}
     rows = list(csv.DictReader((tmp_path / "export" / "lesions.csv").read_text().splitlines()))
     assert [row["decision"] for row in rows] == ["", "rejected", ""]
     assert [row["tlg"] for row in rows] == [row["tlg"] for row in ran.rows]
@@ -268,13 +271,54 @@ def test_a_dicom_pet_is_converted_to_suv_once(scene, tmp_path, monkeypatch):
     assert pet_units.in_suv(converted) is converted
 
 
-def test_a_preview_that_was_saved_with_a_scene_is_gone_when_it_opens(logic, scene, model, nodes, tmp_path):
-    display = logic.segment(model, **nodes).segmentation.GetDisplayNode()
+def test_a_preview_that_version_1_saved_with_a_scene_is_gone_when_it_opens(logic, tmp_path):
+    file = shutil.copy(ROOT / "Testing" / "stored" / "version_1" / "reviewed_scene.mrb", tmp_path)
+    assert slicer.mrmlScene.ReadFromMRB(file, True)
+    nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    (display,) = [node.GetDisplayNode() for node in nodes if node.GetSegmentation().GetSegment("Lesion_1")]
     display.SetSegmentOpacity("Lesion_3", 0.15)
     display.SetSegmentOpacity("Lesion_2", 0.5)
-    scene.save_and_reopen(tmp_path / "scene.mrb")
-    display = logic.reviews()[0].segmentation.GetDisplayNode()
+    assert logic.reviews()
     assert [display.GetSegmentOpacity3D(f"Lesion_{number}") for number in (1, 2, 3)] == [1, 0.5, 1]
+
+
+def test_a_stroke_that_is_taken_back_changes_nothing(logic, model, nodes):
+    review = logic.segment(model, **nodes)
+    before, beside = review.table, ball(centre(review.lesion(3)) + np.array([0, 0, 24]), 5)
+    for erase in (False, True):
+        paint(review.segmentation, review.segment_id(3), beside, erase=erase)
+        assert review.lesion(3).edited != erase
+    assert (review.table, review.events) == (before, ())
+
+
+@pytest.mark.parametrize("role", ["Missed", "Table", "Segmentation", "pet"])
+def test_undo_works_after_a_node_was_deleted(logic, model, nodes, role):
+    review = logic.segment(model, **nodes)
+    before = review.totals
+    review.reject(1)
+    review.add_missed(1)
+    slicer.mrmlScene.RemoveNode(review.node.GetNodeReference(role))
+    assert [review.undo().kind, review.undo().kind] == ["add", "reject"]
+    assert review.totals == before
+
+
+def test_undo_survives_reopening_the_scene(logic, scene, model, nodes, tmp_path):
+    logic.segment(model, **nodes).reject(2)
+    scene.save_and_reopen(tmp_path / "scene.mrb")
+    (review,) = logic.reviews()
+    assert review.undo().kind == "reject"
+    assert review.segmentation.GetDisplayNode().GetSegmentVisibility(review.segment_id(2))
+
+
+def test_what_python_saved_meanwhile_comes_into_the_scene_with_the_export(logic, segment, scan_files, nodes):
+    folder = segment().folder
+    in_scene, outside = logic.open(folder), uqseg.open_review(folder, reader="CD", **scan_files)
+    outside.redraw(1, smaller := (outside.result.lesion_ids.array == 1) & (np.arange(32) < 10))
+    outside.save()
+    in_scene.reject(3)
+    logic.export(in_scene, folder)
+    assert np.array_equal(segment_array(in_scene, 1, nodes["pet"]), smaller)
+    assert in_scene.table == uqseg.load_result(folder).table == [*outside.table[:2], in_scene.table[2]]
 
 
 def test_the_time_estimate_counts_only_what_both_scans_cover(logic, scene, model, scan):

@@ -12,7 +12,7 @@ from uqseg.model.nnunet.architecture import build_network
 from uqseg.model.nnunet.configuration import resolve_configuration
 from uqseg.model.passes import mirrors_of
 from uqseg.pipeline.inputs import gather_scan
-from uqseg.pipeline.segment import Segmenter
+from uqseg.pipeline.segmenter import Segmenter
 from uqseg.uncertainty.methods import METHOD_NAMES
 
 RESENC = "dynamic_network_architectures.architectures.unet.ResidualEncoderUNet"
@@ -98,8 +98,8 @@ def test_every_method_runs_on_every_network_and_none_changes_the_mask(tmp_path, 
     model, (ct, pet) = uqseg.load_model(random_model(tmp_path, kind, folds=(0, 1))), toys.toy_scan(shape=(12, 20, 16))
     results = [uqseg.segment(model, ct=ct, pet=pet, method=method, dropout_passes=4) for method in METHOD_NAMES]
     for method, result in zip(METHOD_NAMES, results, strict=True):
-        assert np.array_equal(result.lesions.array, results[0].lesions.array)
-        assert (result.uncertainty is None) == (method in ("kl", "mean-probability", "local-gradients"))
+        assert np.array_equal(result.lesion_ids.array, results[0].lesion_ids.array)
+        assert ("uncertainty" not in result.maps) == (method in ("kl", "mean-probability", "local-gradients"))
         assert min(abs(row["uncertainty"]) for row in result.table) > 0
 
 

@@ -213,12 +213,12 @@ def test_an_oblique_plane_is_found_along_a_leaning_structure():
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.integers(0, 10**6))
-def test_a_sheet_gives_back_exactly_what_was_drawn_on_it(seed):
+def test_an_oblique_grid_gives_back_exactly_what_was_drawn_on_it(seed):
     rng = np.random.default_rng(seed)
     grid = uqseg.Grid.axial((9, 12, 14), rng.uniform(0.5, 5, 3))
     plane = Plane.through(grid.spacing_mm * 5, rng.normal(size=3), grid.spacing_mm)
-    mask, sheet = plane.take(rng.random(grid.shape) < 0.5), ObliqueGrid(grid, plane)
-    assert np.array_equal(sheet.read(sheet.draw(mask)), mask)
+    mask, flat = plane.take(rng.random(grid.shape) < 0.5), ObliqueGrid(grid, plane)
+    assert np.array_equal(flat.read(flat.draw(mask)), mask)
 
 
 @needs_shared

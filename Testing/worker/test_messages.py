@@ -48,6 +48,6 @@ def test_the_worker_outlives_damaged_requests(model, scan, monkeypatch):
         except uqseg.UQSegError:
             failures += 1
     assert failures > 20
-    assert len(worker.submit("segment", model=str(model), **scan).wait().table) == 3
+    assert len(worker.submit("segment", model=str(model), **scan).wait()["result"]["tables"]["lesions"]["rows"]) == 3
     assert worker.process is process
     worker.close()

@@ -1,1 +1,1 @@
-"""The UQActiveLearning module: `panel` has its widgets, and the rest its logic, with no Qt."""
+"""The UQActiveLearning module: `scene` has its logic, and `panel` its widgets."""

@@ -7,19 +7,38 @@ import sys
 
 
 class UQSegError(Exception):
-    """A run could not finish. The message names the cause and the remedy."""
+    """A run could not finish. The message names the cause and the remedy.
+
+    Example:
+        >>> issubclass(uqseg.InputError, uqseg.UQSegError)
+        True
+    """
 
     exit_status = 1
 
 
 class InputError(UQSegError, ValueError):
-    """A scan, model or option cannot be used."""
+    """A scan, model or option cannot be used. It is a `ValueError` too.
+
+    Example:
+        >>> uqseg.read_volume("absent.nii.gz")
+        Traceback (most recent call last):
+        uqseg.errors.InputError: There is no file or folder absent.nii.gz; check the path.
+    """
 
     exit_status = 2
 
 
 class CancelledError(UQSegError):
-    """The user stopped the run."""
+    """The user stopped the run. Raise it from a `progress` function to do so.
+
+    Example:
+        >>> def stop(step, fraction):
+        ...     raise uqseg.CancelledError("Stopped.")
+        >>> uqseg.segment("starter", ct="ct.nii.gz", pet="pet.nii.gz", progress=stop)
+        Traceback (most recent call last):
+        uqseg.errors.CancelledError: Stopped.
+    """
 
 
 def explain(error: BaseException) -> UQSegError | None:

@@ -7,13 +7,38 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 from uqseg.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """See docs/command-line.md for the meaning of each."""
+    """The choices for a run. `segment`, `batch`, `commission` and `evaluate` take them as keywords.
+
+    Args:
+        method: The uncertainty method that ranks and colours the lesions. None of them changes the mask.
+        also: Further methods for the table.
+        folds: Those to use; by default all.
+        mirror: Whether to run the mirror images that the model was trained with.
+        fast: One pass of one fold on fewer tiles. It is less accurate.
+        compute_everything: Run every pass on tiles that look empty too.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        pet_units: "suv" confirms that a PET file holds SUVbw. Without units, no SUV is shown.
+        min_volume_ml: Drop smaller lesions, and say how many.
+        reference: A file from `commission`, or "none". By default the model's own.
+        keep_flagged: Give the lesions of a scan that fails the check too.
+        seed: For "dropout", as are `dropout_rate` and `dropout_passes`.
+        gradient_blocks: For "local-gradients": decoder blocks as "level-block". By default the last two.
+        gradient_target: For "local-gradients": "kl" or "mean-probability".
+
+    Raises:
+        InputError: For a value that is not allowed.
+
+    Example:
+        >>> uqseg.Options(fast=True).mirror
+        False
+    """
 
     method: str = "combined"
     also: Sequence[str] = ()
@@ -55,6 +80,27 @@ class Options:
             raise InputError(f"The seed must lie between 0 and {2**32 - 1}, not {self.seed}.")
         if not 0 <= self.min_volume_ml < math.inf:
             raise InputError(f"The smallest volume must be 0 ml or more, not {self.min_volume_ml}.")
+
+
+class OptionKeywords(TypedDict, total=False):
+    """The same, for a type checker to know a function's keywords by."""
+
+    method: str
+    also: Sequence[str]
+    folds: Sequence[int | str] | None
+    mirror: bool
+    fast: bool
+    compute_everything: bool
+    device: str
+    pet_units: str | None
+    min_volume_ml: float
+    reference: str | os.PathLike[str] | None
+    keep_flagged: bool
+    seed: int
+    dropout_rate: float
+    dropout_passes: int
+    gradient_blocks: Sequence[str] | None
+    gradient_target: str
 
 
 def check_device(wish: str) -> None:

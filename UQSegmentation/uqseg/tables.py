@@ -60,7 +60,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[TypedRow]:
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """UTF-8 with decimal points in every locale. Text that a spreadsheet would run as a formula gets an apostrophe."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([_safe_cell(row.get(column)) for column in columns] for row in rows)

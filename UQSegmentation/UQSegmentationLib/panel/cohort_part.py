@@ -6,13 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import slicer
+
 from uqseg.cohort.index import read_index
 from uqseg.errors import InputError
 from UQSegmentationLib.panel.review_part import ReviewPart
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import choose_folder, on
+from UQSegmentationLib.panel.widgets import as_text, choose_folder, on
 from UQSegmentationLib.scene.logic import SegmentationLogic
-from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.review import SceneReview
 
 
 class CohortPart:
@@ -22,7 +24,7 @@ class CohortPart:
         self._ui, self._logic, self._runner, self._reviews = ui, logic, runner, reviews
         self._folders: list[Path] = []
         self._at = 0
-        self._review: Review | None = None
+        self._review: SceneReview | None = None
         on(ui.openCohortButton, "clicked()", self._open_cohort)
         on(ui.previousCaseButton, "clicked()", lambda: self._save(lambda: self._open(self._at - 1)))
         on(ui.nextCaseButton, "clicked()", lambda: self._save(lambda: self._open(self._at + 1)))
@@ -39,7 +41,7 @@ class CohortPart:
 
     def _open_cohort(self) -> None:
         if top := choose_folder("The folder of a batch result"):
-            folders = [Path(top, case["folder"]) for case in read_index(Path(top)) if case["status"] != "failed"]
+            folders = [Path(top, entry.folder) for entry in read_index(Path(top)) if not entry.message]
             if not folders:
                 raise InputError("No case of this batch has a result; see its index.html for why.")
 
@@ -51,14 +53,20 @@ class CohortPart:
             self._save(begin)
 
     def _save(self, then: Callable[[], None]) -> None:
+        def saved(remark: str | None) -> None:
+            self._reviews.refresh()
+            if remark and review is not None and review.result.counted:
+                slicer.util.infoDisplay(as_text(remark))
+            self._save(then)
+
         review = self._review
         if review is None or review not in self._logic.reviews() or not review.has_unsaved_work:
             then()
         else:
-            self._runner.run(self._logic.startExport(review, review.request["folder"]), lambda _: self._save(then))
+            self._runner.run(self._logic.startExport(review, review.request["folder"]), saved)
 
     def _open(self, at: int) -> None:
-        def done(review: Review) -> None:
+        def done(review: SceneReview) -> None:
             left, self._review = self._review, review
             self._reviews.show(review)
             if left is not None and left in self._logic.reviews() and not left.has_unsaved_work:

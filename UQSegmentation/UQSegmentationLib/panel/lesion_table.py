@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import qt
 
-from uqseg.report.colours import Colour, hex_colour
-from uqseg.report.result import Row
-from uqseg.report.wording import Column
+from uqseg.export.colours import Colour, hex_colour
+from uqseg.export.wording import Column
+from uqseg.findings.lesion import Region
 from UQSegmentationLib.panel.widgets import on, quietly
 
 _FIRST_TO_GO = ("hu_mean", "long_axis_mm", "suv_max")
 _ROW_PADDING_PX = 3
 
+Row = TypeVar("Row", bound=Region)
 
-class LesionTable:
+
+class LesionTable(Generic[Row]):
     """It sorts for itself, since Qt would sort the numbers as text. `on_chosen` follows the user's choices alone."""
 
     def __init__(self, widget: Any, on_chosen: Callable[[], None]) -> None:
@@ -43,7 +45,7 @@ class LesionTable:
         return self.rows[at] if 0 <= at < len(self.rows) else None
 
     def choose(self, number: int | None) -> None:
-        at = next((at for at, row in enumerate(self.rows) if row["id"] == number), -1)
+        at = next((at for at, row in enumerate(self.rows) if row.id == number), -1)
         with quietly(self._widget) as widget:
             if at != widget.currentRow():
                 widget.setCurrentCell(at, 0)
@@ -72,7 +74,7 @@ class LesionTable:
                     self._draw(at, *line)
         self._cells = cells
         self._measure()
-        self.choose(chosen["id"] if chosen else None)
+        self.choose(chosen.id if chosen else None)
 
     def _draw(self, at: int, colour: str, *texts: str) -> None:
         for place, text in enumerate(texts):

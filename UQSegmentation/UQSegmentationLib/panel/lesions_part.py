@@ -7,15 +7,16 @@ from typing import Any
 
 import slicer
 
-from uqseg.report.colours import SELECTED, lesion_colour
-from uqseg.report.result import Row
-from uqseg.report.wording import lesion_columns, missed_columns, reason_of
+from uqseg.export.colours import SELECTED, lesion_colour
+from uqseg.export.wording import lesion_columns, missed_columns, reason_of
+from uqseg.findings.events import Accept, Add, Reject
+from uqseg.findings.lesion import Candidate, Lesion, Region
 from UQSegmentationLib.panel.lesion_table import LesionTable
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.widgets import drawn_once, on
 from UQSegmentationLib.scene import spotlight
 from UQSegmentationLib.scene.logic import SegmentationLogic
-from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.segment_editor import open_editor_on
 
 
@@ -24,15 +25,15 @@ class LesionsPart:
 
     def __init__(self, ui: Any, logic: SegmentationLogic, runner: Runner, on_change: Callable[[], None]) -> None:
         self._ui, self._logic, self._runner, self._on_change = ui, logic, runner, on_change
-        self._review: Review | None = None
+        self._review: SceneReview | None = None
         self._entered = self._editor_is_due = False
         self._spotlight = spotlight.Spotlight("Selected lesion", SELECTED)
-        self._lesions = LesionTable(ui.lesionTable, drawn_once(self.go_to_selection))
-        self._missed = LesionTable(ui.missedTable, drawn_once(self.go_to_selection))
+        self._lesions = LesionTable[Lesion](ui.lesionTable, drawn_once(self.go_to_selection))
+        self._missed = LesionTable[Candidate](ui.missedTable, drawn_once(self.go_to_selection))
         buttons = {
-            ui.acceptButton: lambda: self._decide(Review.accept),
-            ui.rejectButton: lambda: self._decide(Review.reject),
-            ui.addMissedButton: lambda: self._decide(Review.add_missed),
+            ui.acceptButton: lambda: self._decide(SceneReview.accept),
+            ui.rejectButton: lambda: self._decide(SceneReview.reject),
+            ui.addMissedButton: lambda: self._decide(SceneReview.add_missed),
             ui.nextButton: self._next,
             ui.nextMissedButton: self._next,
             ui.undoButton: self._undo,
@@ -44,7 +45,7 @@ class LesionsPart:
         if slicer.util.mainWindow() is not None:
             on(slicer.util.moduleSelector(), "moduleSelected(QString)", self._module_selected)
 
-    def take(self, review: Review | None) -> None:
+    def take(self, review: SceneReview | None) -> None:
         self._review = review
         self._spotlight.clear()
         for table in (self._lesions, self._missed):
@@ -69,7 +70,7 @@ class LesionsPart:
         review, row = self._review, self._lesions.chosen
         if review is not None and row is not None and review.segmentation is not None:
             ours = [other.segmentation for other in self._logic.reviews()]
-            open_editor_on(review.segmentation, review.segment_id(row["id"]), next(iter(review.scans), None), ours)
+            open_editor_on(review.segmentation, review.segment_id(row.id), next(iter(review.scans), None), ours)
 
     def refresh(self) -> None:
         ui, review = self._ui, self._present
@@ -77,15 +78,13 @@ class LesionsPart:
         if review.segmentation is None:
             self.take(review)
             return
-        result, measure = review.result, review.measure
-        regions = [row for row in result.missed if not row.get("decision")]
-        self._lesions.show(
-            lesion_columns(result.columns, measure, brief=True), review.lesions, lambda row: lesion_colour(row, measure)
-        )
-        self._missed.show(missed_columns(result.missed_columns), regions)
+        result, method = review.result, review.method
+        columns = lesion_columns(result.columns, method, brief=True)
+        self._lesions.show(columns, review.lesions, lambda lesion: lesion_colour(lesion, method))
+        self._missed.show(missed_columns(result.missed_columns), review.candidates)
         for table in (self._lesions, self._missed):
             if table.chosen is None and table.rows:
-                table.choose((_following(table) or table.rows[0])["id"])
+                table.choose((_following(table) or table.rows[0]).id)
         for button in (ui.undoButton, ui.undoMissedButton):
             button.setEnabled(review.can_undo)
         self._show_selection()
@@ -98,7 +97,7 @@ class LesionsPart:
         self._show_selection()
 
     @property
-    def _present(self) -> Review:
+    def _present(self) -> SceneReview:
         assert self._review is not None  # the pages are disabled without one
         return self._review
 
@@ -106,24 +105,23 @@ class LesionsPart:
     def _table(self) -> LesionTable:
         return self._missed if self._ui.tabs.currentWidget() == self._ui.missedPage else self._lesions
 
-    def _voxels(self, row: Row) -> Any:
-        review = self._present
-        return review.missed_voxels(row["id"]) if self._table is self._missed else review.voxels_of(row["id"])
+    def _voxels(self, row: Region) -> Any:
+        return self._present.voxels_of(row.id) if isinstance(row, Lesion) else row.voxels
 
     def _show_selection(self) -> None:
         ui, lesion, selected = self._ui, self._lesions.chosen, self._table.chosen
         for button in (ui.acceptButton, ui.rejectButton, ui.correctButton):
-            button.setEnabled(lesion is not None and bool(lesion["volume_ml"]))
+            button.setEnabled(lesion is not None and lesion.volume_ml > 0)
         ui.addMissedButton.setEnabled(self._missed.chosen is not None)
-        ui.reasonLabel.setText(
-            f"Lesion {lesion['id']}: {reason_of(lesion)}" if lesion else "The model found no lesion."
-        )
+        if isinstance(selected, Candidate) and selected.another_look:
+            self._runner.say(selected.another_look)
+        ui.reasonLabel.setText(f"Lesion {lesion.id}: {reason_of(lesion)}" if lesion else "The model found no lesion.")
         if selected and self._entered:
             self._spotlight.mark(self._present, self._voxels(selected))
         else:
             self._spotlight.clear()
 
-    def _decide(self, decision: Callable[[Review, int], Any]) -> None:
+    def _decide(self, decision: Callable[[SceneReview, int], Any]) -> None:
         review, table = self._present, self._table
         if (row := table.chosen) is None or not len(voxels := self._voxels(row)):
             return
@@ -134,40 +132,42 @@ class LesionsPart:
             self._runner.say("It was out of view, so nothing was decided. Look at it now.")
             return
         following = _following(table)
-        decision(review, row["id"])
-        self._select(table, following)
+        decision(review, row.id)
+        self._select(table, None if following is None else following.id)
 
     def _next(self) -> None:
-        self._table.choose((_following(self._table) or self._table.chosen or {}).get("id"))
+        if row := _following(self._table):
+            self._table.choose(row.id)
         self.go_to_selection()
 
     def _undo(self) -> None:
         """And show what it changed."""
-        result = self._present.result
-        before = [{row["id"]: row.get("decision") for row in rows} for rows in (result.table, result.missed)]
-        self._present.undo()
-        lesions, regions = (
-            [row for row in rows if row.get("decision") != decisions.get(row["id"])]
-            for rows, decisions in zip((result.table, result.missed), before, strict=True)
-        )
+        event = self._present.undo()
         self._on_change()
-        self._ui.tabs.setCurrentWidget(self._ui.missedPage if regions else self._ui.lesionsPage)
-        self._select(self._table, next(iter(regions or lesions), None))
+        if isinstance(event, Add):
+            self._ui.tabs.setCurrentWidget(self._ui.missedPage)
+            numbers = (row.id for row in self._missed.rows if row.outline == event.lesion.outline)
+            self._select(self._missed, next(numbers, None))
+        elif isinstance(event, Accept | Reject):
+            self._ui.tabs.setCurrentWidget(self._ui.lesionsPage)
+            numbers = (row.id for row in self._lesions.rows if row.uid == event.lesions[0].uid)
+            self._select(self._lesions, next(numbers, None))
 
-    def _select(self, table: LesionTable, row: Row | None) -> None:
-        if row is not None:
-            table.choose(row["id"])
+    def _select(self, table: LesionTable, number: int | None) -> None:
+        if number is not None:
+            table.choose(number)
             self.go_to_selection()
         self._on_change()
 
     def _correct(self) -> None:
         if row := self._lesions.chosen:
             slicer.util.selectModule("UQActiveLearning")
-            slicer.util.getModuleWidget("UQActiveLearning").correctLesion(self._present, row["id"])
+            slicer.util.getModuleWidget("UQActiveLearning").correctLesion(self._present, row.id)
 
 
-def _following(table: LesionTable) -> Row | None:
+def _following(table: LesionTable) -> Region | None:
     """The next undecided row down the table, as it is sorted, other than the chosen one."""
     rows, chosen = table.rows, table.chosen
-    others = rows if chosen is None else rows[rows.index(chosen) + 1 :] + rows[: rows.index(chosen)]
-    return next((row for row in others if not row.get("decision") and row["volume_ml"]), None)
+    at = next((at for at, row in enumerate(rows) if row is chosen), None)
+    others = rows if at is None else rows[at + 1 :] + rows[:at]
+    return next((row for row in others if isinstance(row, Candidate) or row.needs_decision), None)

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from uqseg.report.wording import CHECK_TITLES, total_lines
+from uqseg.export.wording import CHECK_TITLES, counted_noun, total_lines
+from uqseg.findings.kinds import CheckStatus, MapName
 from UQSegmentationLib.panel.lesions_part import LesionsPart
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.summary_part import SummaryPart, check_text, notes_of
 from UQSegmentationLib.panel.widgets import as_text, choose_folder, fill_combo, on, timer
 from UQSegmentationLib.scene import spotlight
 from UQSegmentationLib.scene.logic import SegmentationLogic
-from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.review import SceneReview
 
-_BANNERS = {"in-distribution": "#d5ecfa", "flagged": "#f8cfae", "not-checked": "#e8e8e8"}
+_BANNERS = {CheckStatus.IN_DISTRIBUTION: "#d5ecfa", CheckStatus.FLAGGED: "#f8cfae", CheckStatus.NOT_CHECKED: "#e8e8e8"}
 
 
 class ReviewPart:
     def __init__(self, ui: Any, logic: SegmentationLogic, runner: Runner) -> None:
         self._ui, self._logic, self._runner = ui, logic, runner
-        self.review: Review | None = None
-        self._known: list[Review] = []
-        self._mark: int | None = None
+        self.review: SceneReview | None = None
+        self._known: list[SceneReview] = []
+        self._mark: list[str] | None = None
         self._following = False  # whether the page turns because of the scene, which must not move the views
         self._summary = SummaryPart(ui, self.refresh)
         self._lesions = LesionsPart(ui, logic, runner, self.refresh)
@@ -42,7 +44,7 @@ class ReviewPart:
             self._take(next(reversed(shown or new or reviews), None))
         self.refresh()
 
-    def show(self, review: Review) -> None:
+    def show(self, review: SceneReview) -> None:
         self._known = self._logic.reviews()
         self._take(review)
         self._logic.show(review)
@@ -62,16 +64,16 @@ class ReviewPart:
 
     def refresh(self) -> None:
         ui, review = self._ui, self.review
-        regions = [row for row in review.result.missed if not row.get("decision")] if review else []
+        regions = review.candidates if review else []
         notes = notes_of(review) if review else []
         missed, summary = ui.tabs.indexOf(ui.missedPage), ui.tabs.indexOf(ui.summaryPage)
         ui.tabs.setTabText(missed, f"Missed? ({len(regions)})" if regions else "Missed?")
-        ui.tabs.setTabText(summary, f"Summary ({len(notes)} note{'s' * (len(notes) > 1)})" if notes else "Summary")
+        ui.tabs.setTabText(summary, f"Summary ({counted_noun(len(notes), 'note')})" if notes else "Summary")
         for page in (ui.summaryPage, ui.missedPage, ui.lesionsPage):
             ui.tabs.setTabEnabled(ui.tabs.indexOf(page), review is not None)
         if review is None:
             return
-        if (mark := review.progress_mark) != self._mark and not self._runner.busy:
+        if (mark := review.steps_in_force) != self._mark and not self._runner.busy:
             self._runner.say("")  # "Saved" must not stand over work that is not
         self._mark = mark
         names = {other.node.GetID(): other.node.GetName() for other in self._logic.reviews()}
@@ -84,28 +86,29 @@ class ReviewPart:
         self._lesions.refresh()
         self._summary.refresh()
 
-    def _show_verdict(self, review: Review) -> None:
+    def _show_verdict(self, review: SceneReview) -> None:
         ui, result = self._ui, review.result
-        status = result.summary["ood"]["status"]
+        status = result.check.status
         if result.withheld:
             ui.bannerLabel.setText(f"{check_text(review)} Its lesions are withheld.")
         else:
-            ui.bannerLabel.setText(f"{CHECK_TITLES[status]}. {result.summary['provenance']['model']['notice'] or ''}")
+            ui.bannerLabel.setText(f"{CHECK_TITLES[status]}. {result.provenance.model.notice or ''}")
         ui.bannerLabel.setToolTip(as_text(check_text(review)))
         style = f"background: {_BANNERS[status]}; color: black; padding: 3px"
         if ui.bannerLabel.styleSheet != style:
             ui.bannerLabel.setStyleSheet(style)
         ui.showAnywayButton.setVisible(result.withheld)
-        ui.strangenessCheck.setVisible(review.node.GetNodeReference("strangeness") is not None)
+        ui.oodCheck.setVisible(review.node.GetNodeReference(MapName.OOD.value) is not None)
         if totals := review.totals:
-            (_, count, _), (_, volume, span) = total_lines(totals)[:2]
-            left = sum(not row["decision"] and bool(row["volume_ml"]) for row in result.table)
-            ui.headlineLabel.setText(
-                f"<b>{count}</b> lesion{'s' * (count != '1')}, <b>{volume}</b>{span and f' (likely {span})'}"
-                f"{', <b>partial</b>' * totals['partial']}. {f'{left} to decide' if left else 'All decided'}."
-            )
+            _, volume, span = total_lines(totals)[1]
+            count, _, noun = counted_noun(totals.lesion_count, "lesion").partition(" ")
+            likely = f" (likely {span})" if span else ""
+            partial = ", <b>partial</b>" if totals.partial else ""
+            left = sum(lesion.needs_decision for lesion in result.lesions)
+            to_do = f"{left} to decide" if left else "All decided"
+            ui.headlineLabel.setText(f"<b>{count}</b> {noun}, <b>{volume}</b>{likely}{partial}. {to_do}.")
 
-    def _take(self, review: Review | None) -> None:
+    def _take(self, review: SceneReview | None) -> None:
         if self.review is not None:
             self.review.on_edit = lambda: None
         self.review = review
@@ -127,7 +130,7 @@ class ReviewPart:
         withheld = self.review
         assert withheld is not None
 
-        def done(review: Review) -> None:
+        def done(review: SceneReview) -> None:
             withheld.remove()
             self.show(review)
 
@@ -135,11 +138,12 @@ class ReviewPart:
 
     def _export(self) -> None:
         if (review := self.review) is not None and (folder := choose_folder("A folder for the result")):
-            mark = review.progress_mark
+            known, began = {event.id for event in review.events}, datetime.now(UTC)
 
-            def done(dicom_note: str | None) -> None:
-                late = None if review.progress_mark == mark else "What you changed meanwhile is not in it."
+            def done(remark: str | None) -> None:
+                is_late = any(event.id not in known and event.time and event.time > began for event in review.events)
+                late = "What you changed meanwhile is not in it." if is_late else None
                 saved = f"Saved in the folder “{Path(folder).name}”."
-                self._runner.say(" ".join(filter(None, [saved, late, dicom_note])))
+                self._runner.say(" ".join(filter(None, [saved, late, remark])))
 
             self._runner.run(self._logic.startExport(review, folder), done)

@@ -8,8 +8,8 @@ from typing import Any
 import slicer
 
 from uqseg.errors import UQSegError
+from uqseg.export.wording import duration
 from uqseg.options import Options
-from uqseg.report.wording import duration
 from uqseg.uncertainty.methods import METHOD_NAMES
 from UQSegmentationLib.panel.model_part import ModelPart
 from UQSegmentationLib.panel.runner import Runner

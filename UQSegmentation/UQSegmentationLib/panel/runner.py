@@ -10,7 +10,7 @@ from typing import Any
 import slicer
 
 from uqseg.errors import CancelledError, UQSegError
-from uqseg.report.wording import duration
+from uqseg.export.wording import duration
 from UQSegmentationLib.panel.widgets import on, say, telling_failures, timer
 from UQSegmentationLib.scene.tasks import Task
 

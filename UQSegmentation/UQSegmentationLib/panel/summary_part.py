@@ -7,25 +7,27 @@ from typing import Any
 
 import slicer
 
-from uqseg.report.colours import TO_BE_REJECTED, colour_at, hex_colour
-from uqseg.report.wording import CHECK_TITLES, legend_of, total_lines
+from uqseg.export.colours import TO_BE_REJECTED, colour_at, hex_colour
+from uqseg.export.wording import CHECK_TITLES, legend_of, total_lines
+from uqseg.findings.kinds import CheckStatus, MapName
 from UQSegmentationLib.panel.widgets import as_text, fill_combo, on, quietly, say
-from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.spotlight import Spotlight
 
 _SLIDER_OFF = 101
 
 
-def check_text(review: Review) -> str:
-    check = review.result.summary["ood"]
-    reason = "No good scans have been learnt for this model." if check["status"] == "not-checked" else check["reason"]
-    return f"{CHECK_TITLES[check['status']]}. {reason}"
+def check_text(review: SceneReview) -> str:
+    check = review.result.check
+    is_unchecked = check.status is CheckStatus.NOT_CHECKED
+    reason = "No good scans have been learnt for this model." if is_unchecked else check.reason
+    return f"{CHECK_TITLES[check.status]}. {reason}"
 
 
-def notes_of(review: Review) -> list[str]:
-    notes, totals = list(review.result.summary["notes"]), review.totals
-    if totals and totals["lesions_dropped"]:
-        notes.append(f"{totals['lesions_dropped']} lesions were dropped for their size.")
+def notes_of(review: SceneReview) -> list[str]:
+    notes, totals = list(review.result.notes), review.totals
+    if totals and totals.lesions_dropped:
+        notes.append(f"{totals.lesions_dropped} lesions were dropped for their size.")
     return notes
 
 
@@ -34,19 +36,19 @@ class SummaryPart:
 
     def __init__(self, ui: Any, on_change: Callable[[], None]) -> None:
         self._ui, self._on_change = ui, on_change
-        self._review: Review | None = None
+        self._review: SceneReview | None = None
         self._rings = Spotlight("To be rejected", TO_BE_REJECTED)
         on(ui.measureCombo, "activated(int)", lambda _: self._recolour())
         on(ui.thresholdSlider, "valueChanged(int)", lambda _: self._preview())
         on(ui.rejectBeyondButton, "clicked()", self._reject_beyond)
-        on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, "uncertainty"))
-        on(ui.strangenessCheck, "clicked()", lambda: self._overlay(ui.strangenessCheck, "strangeness"))
+        on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, MapName.UNCERTAINTY))
+        on(ui.oodCheck, "clicked()", lambda: self._overlay(ui.oodCheck, MapName.OOD))
 
-    def take(self, review: Review | None) -> None:
+    def take(self, review: SceneReview | None) -> None:
         self.end_preview()
         self._review = review
         self._ui.overlayCheck.setChecked(False)
-        self._ui.strangenessCheck.setChecked(review is not None and review.result.withheld)
+        self._ui.oodCheck.setChecked(review is not None and review.result.withheld)
 
     def end_preview(self) -> None:
         """It must not outlast the page that explains it."""
@@ -56,34 +58,32 @@ class SummaryPart:
 
     def refresh(self) -> None:
         ui, review = self._ui, self._present
-        summary, totals = review.result.summary, review.totals
+        result, totals = review.result, review.totals
         ui.checkLabel.setText(check_text(review))
-        ui.commissionButton.setVisible(summary["ood"]["status"] == "not-checked")
+        ui.commissionButton.setVisible(result.check.status is CheckStatus.NOT_CHECKED)
         say(ui.notesLabel, "\n".join(notes_of(review)))
-        ui.noticeLabel.setText(summary["notice"])
+        ui.noticeLabel.setText(result.notice)
         ui.figuresBox.setVisible(review.segmentation is not None)
-        if totals is None or review.segmentation is None:
+        if totals is None or result.scoring is None or review.segmentation is None:
             return
         lines = (
             f"<td>{title}&nbsp;</td><td align=right><b>{value}</b></td><td>{span and f'&nbsp; likely {span}'}</td>"
             for title, value, span in total_lines(totals)
         )
         ui.totalsLabel.setText(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
-        ui.totalsLabel.setToolTip(
-            f"The ranges are {totals['interval_level']:.0%} intervals, from the segmentation alone."
-        )
-        titles = {name: f"Colour by: {entry['title']}" for name, entry in summary["measures"].items()}
-        fill_combo(ui.measureCombo, titles, review.method)
+        ui.totalsLabel.setToolTip(f"The ranges are {totals.interval_level:.0%} intervals, from the segmentation alone.")
+        titles = {name: f"Colour by: {method.title}" for name, method in result.scoring.methods.items()}
+        fill_combo(ui.measureCombo, titles, review.method_name)
         ui.overlayCheck.setVisible(review.uncertainty is not None)
         swatches = (
             f'<span style="color: {hex_colour(colour_at(at))}">■</span> {words}'
-            for at, words in legend_of(review.measure)
+            for at, words in legend_of(review.method)
         )
         ui.legendLabel.setText(" &nbsp; ".join(swatches) + " &nbsp; <i>(the model's doubt, not malignancy)</i>")
         self._preview()
 
     @property
-    def _present(self) -> Review:
+    def _present(self) -> SceneReview:
         assert self._review is not None  # the page is disabled without one
         return self._review
 
@@ -92,7 +92,7 @@ class SummaryPart:
         return [] if value == _SLIDER_OFF else self._present.beyond(value / 100)
 
     def _volume_ml(self, numbers: list[int]) -> float:
-        return sum(row["volume_ml"] for row in self._present.result.table if row["id"] in numbers) if numbers else 0
+        return sum(self._present.lesion(number).volume_ml for number in numbers)
 
     def _preview(self) -> None:
         numbers = self._beyond()
@@ -115,7 +115,7 @@ class SummaryPart:
         self._present.colour_by(self._ui.measureCombo.currentData)
         self._on_change()
 
-    def _overlay(self, clicked: Any, role: str) -> None:
-        for check in (self._ui.overlayCheck, self._ui.strangenessCheck):
+    def _overlay(self, clicked: Any, role: MapName) -> None:
+        for check in (self._ui.overlayCheck, self._ui.oodCheck):
             check.setChecked(check is clicked and clicked.checked)
         self._present.show(role if clicked.checked else None)

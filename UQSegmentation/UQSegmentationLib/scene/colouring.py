@@ -9,7 +9,7 @@ import numpy as np
 import slicer
 import vtk
 
-from uqseg.report.colours import colour_at
+from uqseg.export.colours import colour_at
 from UQSegmentationLib.scene.frame import is_suv
 
 _ROLE = "UQSegmentation.colours"

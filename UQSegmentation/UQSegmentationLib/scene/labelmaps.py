@@ -11,14 +11,14 @@ import vtk
 from vtk.util import numpy_support
 
 from uqseg.errors import InputError
+from uqseg.export.segments import Segment
 from uqseg.imaging.grid import Box, Grid
+from uqseg.imaging.outline import NO_VOXELS
 from uqseg.imaging.resample import resample
 from uqseg.imaging.volume import Volume
-from uqseg.report.segments import Segment
 from UQSegmentationLib.scene.frame import Frame
 
 LABELMAP, SURFACE = "Binary labelmap", "Closed surface"
-_NO_VOXELS = np.zeros((0, 3), np.intp)
 
 
 def new_segmentation(frame: Frame, grid: Grid, name: str) -> Any:
@@ -56,7 +56,7 @@ def add_segments(
 ) -> None:
     """All on one labelmap. Each surface is made from its own small box: Slicer would scan the whole map for each."""
     labels = np.repeat([segment.label for segment in segments], [len(part) for part in voxels])
-    shared = labelmap_of(frame, grid, np.concatenate([_NO_VOXELS, *voxels]), labels)
+    shared = labelmap_of(frame, grid, np.concatenate([NO_VOXELS, *voxels]), labels)
     segmentation, rule = node.GetSegmentation(), slicer.vtkBinaryLabelmapToClosedSurfaceConversionRule()
     # Smoothing would shrink a lesion of a few voxels to nothing.
     rule.SetConversionParameter("Smoothing factor", "0.2")
@@ -102,7 +102,7 @@ def read_segments(node: Any, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
         image = segment.GetRepresentation(LABELMAP)
         if image not in layers:
             layers[image] = _voxels_by_label(image, frame, grid)
-        found[segment_id] = layers[image].get(segment.GetLabelValue(), _NO_VOXELS)
+        found[segment_id] = layers[image].get(segment.GetLabelValue(), NO_VOXELS)
     return found
 
 
@@ -112,7 +112,7 @@ def read_segment(node: Any, segment_id: str, frame: Frame, grid: Grid) -> np.nda
     node.GetSegmentation().CreateRepresentation(LABELMAP)
     node.GetBinaryLabelmapRepresentation(segment_id, image)
     _move(image, node.GetParentTransformNode(), frame.parent)
-    return np.concatenate([_NO_VOXELS, *_voxels_by_label(image, frame, grid).values()])
+    return np.concatenate([NO_VOXELS, *_voxels_by_label(image, frame, grid).values()])
 
 
 def write_segment(node: Any, segment_id: str, labelmap: Any, frame: Frame) -> None:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uqseg.errors import InputError
+from uqseg.findings.kinds import MapName
 from uqseg.model.catalogue import CATALOGUE
 from uqseg.options import Options
 from uqseg.progress import Progress, silent
-from uqseg.report.result import Result
 from uqseg.worker.client import Worker
 from uqseg.worker.exchange import encode
 from UQSegmentationLib.scene import pet as pet_units
@@ -24,10 +24,11 @@ from UQSegmentationLib.scene.state import state_nodes
 from UQSegmentationLib.scene.tasks import Task
 
 if TYPE_CHECKING:  # these bring in scipy, which would slow Slicer's start
-    from UQSegmentationLib.scene.review import Review
+    from UQSegmentationLib.scene.review import SceneReview
 
 Folder = str | os.PathLike[str]
-_reviews: dict[Any, Review] = {}  # shared, so that the console and the panel never hold two states of one review
+_OUTDATED = "The case was computed again meanwhile, and your review was carried over; open it again to see that."
+_reviews: dict[Any, SceneReview] = {}  # shared, so that the console and the panel never hold two states of one review
 
 
 class SegmentationLogic:
@@ -40,13 +41,13 @@ class SegmentationLogic:
     def worker(self) -> Worker:
         return shared_worker(self.python)
 
-    def segment(self, model: Folder = "starter", *, progress: Progress = silent, **arguments: Any) -> Review:
+    def segment(self, model: Folder = "starter", *, progress: Progress = silent, **arguments: Any) -> SceneReview:
         """Segment volume nodes and show the result. The arguments are those of `startSegment`."""
         return self.startSegment(model, **arguments).wait(progress)
 
     def startSegment(
         self, model: Folder = "starter", *, ct: Any = None, pet: Any = None, images: Sequence[Any] = (), **options: Any
-    ) -> Task[Review]:
+    ) -> Task[SceneReview]:
         """Further keywords are the fields of `uqseg.Options`, such as `method` and `keep_flagged`."""
         Options(**options)
         nodes = [node for node in (pet, ct, *images) if node is not None]
@@ -61,9 +62,9 @@ class SegmentationLogic:
         )
         inputs = {"ct": ct, "pet": pet, **{f"image{n or ''}": node for n, node in enumerate(images)}}
         request = {"model": str(model), "options": json.loads(encode(options, Path())), "images": len(images)}
-        return Task(job, lambda result: self._add(result, frame, name, inputs, request), [*nodes, pet, frame.parent])
+        return Task(job, lambda message: self._add(message, frame, name, inputs, request), [*nodes, pet, frame.parent])
 
-    def startAnyway(self, review: Review) -> Task[Review]:
+    def startAnyway(self, review: SceneReview) -> Task[SceneReview]:
         """Run a withheld scan again, keeping its lesions."""
         node, request = review.node, review.request
         if "model" not in request:
@@ -90,40 +91,52 @@ class SegmentationLogic:
         """Make the model's default reference from a folder of good scans, and say what it rests on."""
         return Task(self.worker.submit("commission", model=str(model), scans=str(scans), **arguments))
 
-    def reviews(self) -> list[Review]:
+    def reviews(self) -> list[SceneReview]:
         """Those in the scene, oldest first, whether just made or loaded with it."""
-        from UQSegmentationLib.scene.review import Review
-        from UQSegmentationLib.scene.review_nodes import KIND
+        from UQSegmentationLib.scene.review import SceneReview
+        from UQSegmentationLib.scene.review_state import KIND
 
         for node in [node for node in _reviews if not in_scene(node)]:
             _reviews.pop(node).close()
         for node in state_nodes(KIND):
             if node not in _reviews:
-                _reviews[node] = Review(node)
+                _reviews[node] = SceneReview(node)
         return list(_reviews.values())
 
-    def show(self, review: Review) -> None:
+    def show(self, review: SceneReview) -> None:
         """This review's lesions over its scan, and no other's."""
         for other in self.reviews():
             other.set_visible(other is review)
-        review.show("strangeness" if review.result.withheld else None)
+        review.show(MapName.OOD if review.result.withheld else None)
 
-    def export(self, review: Review, folder: Folder) -> str | None:
-        """Write the files of `uqseg segment`, with the decisions. If a DICOM scan gets no SEG, returns why."""
+    def export(self, review: SceneReview, folder: Folder) -> str | None:
+        """Write the files of `uqseg segment`, with the review. Returns any remark, such as why there is no SEG."""
         return self.startExport(review, folder).wait()
 
-    def startExport(self, review: Review, folder: Folder) -> Task[str | None]:
+    def startExport(self, review: SceneReview, folder: Folder) -> Task[str | None]:
+        """What others have saved there meanwhile comes back into the review."""
+        from uqseg.findings.transfer import to_message, work_from_json
+
+        if any(not lesion.outline for lesion in review.result.counted):
+            raise InputError("The review's segmentation was deleted from the scene; run the model again.")
         nodes = {role: review.node.GetNodeReference(role) for role in ("ct", "pet")}
         sources = {role: node and pet_units.dicom_files(node) for role, node in nodes.items()}
         sources |= {role: files for role, files in review.request.get("dicom", {}).items() if files}
-        arguments = {"result": review.whole_result(), "folder": Path(folder).expanduser().absolute()}
-        job = self.worker.submit("export", **arguments, dicom=sources)
-        mark, home = review.progress_mark, review.request.get("folder", str(arguments["folder"]))
+        target, home = str(Path(folder).expanduser().absolute()), review.request.get("folder")
+        review.end_strokes()
+        sent, message = review.events, to_message(review, review.maps(), review.images())
+        job = self.worker.submit("export", review=message, folder=target, home=home, dicom=sources)
 
-        def then(dicom_note: str | None) -> str | None:
-            if home == str(arguments["folder"]):
-                review.mark_saved(mark)
-            return dicom_note
+        def then(answer: dict[str, Any]) -> str | None:
+            events, measured = work_from_json(answer)
+            if in_scene(review.node):
+                if not answer["is_outdated"]:
+                    review.measured |= measured
+                    review.join(events)
+                if home in (None, target):
+                    review.mark_saved(sent if answer["is_outdated"] else events)
+            outdated = _OUTDATED if answer["is_outdated"] else None
+            return " ".join(filter(None, [outdated, answer["dicom_note"]])) or None
 
         return Task(job, then)
 
@@ -131,20 +144,20 @@ class SegmentationLogic:
         """Run a cohort, as `uqseg.batch` does, and return its cases in the order in which they need review."""
         return Task(self.worker.submit("batch", model=str(model), **arguments)).wait(progress)
 
-    def open(self, folder: Folder) -> Review:
+    def open(self, folder: Folder) -> SceneReview:
         """Load a saved result. One from a batch comes with its scan."""
         return self.startOpen(folder).wait()
 
-    def startOpen(self, folder: Folder) -> Task[Review]:
+    def startOpen(self, folder: Folder) -> Task[SceneReview]:
         folder = Path(folder).expanduser().absolute()
 
-        def add(answer: dict[str, Any]) -> Review:
+        def add(answer: dict[str, Any]) -> SceneReview:
             inputs = {
                 role: WORLD.add_volume(scan, f"{folder.name} {role.upper()}")
-                for role, scan in answer["result"].scan.items()
+                for role, scan in answer["review"]["images"].items()
             }
             request = {"folder": str(folder), "dicom": answer["dicom"]}
-            return self._add(answer["result"], WORLD, folder.name, inputs, request)
+            return self._add(answer["review"], WORLD, folder.name, inputs, request)
 
         return Task(self.worker.submit("open", folder=folder), add)
 
@@ -162,11 +175,14 @@ class SegmentationLogic:
         views.centre_on(WORLD.to_world(phantom.ct.grid.corners_lps().mean(0)))
         return ct, pet
 
-    def _add(self, result: Result, frame: Frame, name: str, inputs: dict[str, Any], request: dict[str, Any]) -> Review:
-        from UQSegmentationLib.scene.review_nodes import add_result
+    def _add(
+        self, message: dict[str, Any], frame: Frame, name: str, inputs: dict[str, Any], request: dict[str, Any]
+    ) -> SceneReview:
+        from uqseg.findings.transfer import from_message
+        from UQSegmentationLib.scene.review_nodes import add_review
 
-        node = add_result(result, frame, name, inputs, request)
+        node = add_review(from_message(message), frame, name, inputs, request)
         review = next(review for review in self.reviews() if review.node is node)
-        review.mark_saved(review.progress_mark)
+        review.mark_saved(review.events)
         self.show(review)
         return review

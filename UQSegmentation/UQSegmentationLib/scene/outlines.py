@@ -9,7 +9,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from uqseg.report.colours import Colour
+from uqseg.export.colours import Colour
 
 
 def new_outline(name: str, colour: Colour, width_px: int, *, in_3d: bool = False) -> Any:

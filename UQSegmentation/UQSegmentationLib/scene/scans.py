@@ -8,11 +8,12 @@ from typing import Any
 
 import slicer
 
+from uqseg.findings.kinds import MapName
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import is_suv
 
 CONVERTED = "UQSegmentation.suv"  # the role in which a DICOM PET refers to its copy in SUV
-_MADE_BY_US = (CONVERTED, "uncertainty", "probability_percent", "strangeness", "Uncertainty")
+_MADE_BY_US = (CONVERTED, *(name.value for name in MapName), "Uncertainty")
 _MODALITIES = {"CT": "ct", "PT": "pet"}
 _WORDS = {"ct": "ct", "ctres": "ct", "pet": "pet", "pt": "pet", "suv": "pet", "suvbw": "pet"}
 

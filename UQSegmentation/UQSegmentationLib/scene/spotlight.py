@@ -9,13 +9,13 @@ import numpy as np
 import slicer
 import vtk
 
-from uqseg.report.colours import Colour
-from uqseg.report.result import Row
-from uqseg.walker.box import box_of
+from uqseg.export.colours import Colour
+from uqseg.findings.lesion import Region
+from uqseg.imaging.outline import Outline
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import in_scene
 from UQSegmentationLib.scene.outlines import new_outline, surface
-from UQSegmentationLib.scene.review import Review
+from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.state import remove_nodes
 
 _RING_MARGIN_MM = 8.0
@@ -30,7 +30,7 @@ class Spotlight:
         self._models: list[Any] = []
         self._marked: Sequence[np.ndarray] = ()
 
-    def mark(self, review: Review, *lesions: np.ndarray) -> None:
+    def mark(self, review: SceneReview, *lesions: np.ndarray) -> None:
         """Each is given as its voxels. No view moves."""
         lesions = tuple(voxels for voxels in lesions if len(voxels))
         if not lesions or not all(map(in_scene, self._models)):
@@ -54,13 +54,13 @@ class Spotlight:
         self._models, self._marked = [], ()
 
 
-def go_to(review: Review, row: Row, voxels: np.ndarray) -> None:
+def go_to(review: SceneReview, region: Region, voxels: np.ndarray) -> None:
     """Centre every view on a lesion or region, and zoom out where it would not fit."""
     if not len(voxels):
         return
     views.ensure_a_slice_view()
     if (voxels == voxels.mean(0).round()).all(1).any():
-        review.centre_on(row)
+        review.centre_on(region)
     else:  # the centre of a crescent lies outside it
         nearest = voxels[np.linalg.norm((voxels - voxels.mean(0)) * review.grid.spacing_mm, axis=1).argmin()]
         views.centre_on(review.frame.to_world(review.grid.to_lps(nearest)))
@@ -68,14 +68,14 @@ def go_to(review: Review, row: Row, voxels: np.ndarray) -> None:
         views.zoom(view, 2.1 * _radius_mm(review, voxels))
 
 
-def go_to_scan(review: Review) -> None:
+def go_to_scan(review: SceneReview) -> None:
     """To its middle, and near enough to see its lesions, if it has any."""
     views.centre_on(review.frame.to_world(review.grid.corners_lps().mean(0)))
-    for view in views.slice_views() if review.result.table else ():
+    for view in views.slice_views() if review.result.lesions else ():
         views.zoom(view, 0, _WIDEST_VIEW_MM)
 
 
-def showing_views(review: Review) -> list[Any]:
+def showing_views(review: SceneReview) -> list[Any]:
     """The slice views on screen that have this review's lesions over its scan."""
     return [
         view
@@ -85,22 +85,21 @@ def showing_views(review: Review) -> list[Any]:
     ]
 
 
-def is_on_screen(review: Review, voxels: np.ndarray) -> bool:
+def is_on_screen(review: SceneReview, voxels: np.ndarray) -> bool:
     to_ras = review.frame.index_to_world(review.grid, voxels.mean(0))
     return any(views.cuts(view, to_ras, voxels) for view in showing_views(review))
 
 
-def _radius_mm(review: Review, voxels: np.ndarray) -> float:
+def _radius_mm(review: SceneReview, voxels: np.ndarray) -> float:
     spacing_mm = review.grid.spacing_mm
     farthest_mm = np.linalg.norm((voxels - voxels.mean(0)) * spacing_mm, axis=1).max()
     return float(farthest_mm + spacing_mm.max() + _RING_MARGIN_MM)
 
 
-def _outline(review: Review, voxels: np.ndarray) -> Any:
-    part = review.grid.cropped(box_of(voxels))
-    mask = np.zeros(part.shape, bool)
-    mask[*(voxels - voxels.min(0)).T] = True
-    return surface(mask, 0.5, slicer.util.arrayFromVTKMatrix(review.frame.ijk_to_parent(part)))
+def _outline(review: SceneReview, voxels: np.ndarray) -> Any:
+    outline = Outline.of(voxels)
+    part = review.grid.cropped(outline.box)
+    return surface(outline.mask, 0.5, slicer.util.arrayFromVTKMatrix(review.frame.ijk_to_parent(part)))
 
 
 def _ball(centre: np.ndarray, radius: float) -> Any:

@@ -37,9 +37,9 @@ def read_state(node: Any, format_version: int) -> dict[str, Any]:
 def remove_nodes(*nodes: Any) -> None:
     """When a segmentation goes, Slicer's slice controllers move on to another, and may hide one of its segments."""
     going = [node for node in nodes if node is not None and slicer.mrmlScene.IsNodePresent(node)]
-    staying = [node for node in segmentations() if node not in going and node.GetDisplayNode()]
-    if not any(node.IsA("vtkMRMLSegmentationNode") for node in going):
-        staying = []
+    staying = []
+    if any(node.IsA("vtkMRMLSegmentationNode") for node in going):
+        staying = [node for node in segmentations() if node not in going and node.GetDisplayNode()]
     shown = [(node.GetDisplayNode(), _visibilities(node)) for node in staying]
     for node in going:
         slicer.mrmlScene.RemoveNode(node)

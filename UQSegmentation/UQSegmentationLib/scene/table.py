@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,10 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from uqseg.report.result import Row
 from uqseg.tables import cell_text
 
 
-def fill_table(node: Any, columns: Sequence[str], rows: Sequence[Row]) -> None:
+def fill_table(node: Any, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
     """Numbers stay numbers, unless one is missing: then the column is text, so that no NaN is shown."""
     table = vtk.vtkTable()
     for name in columns:

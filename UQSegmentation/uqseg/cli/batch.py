@@ -20,7 +20,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     add_out(parser, "folder for the results; a batch that was stopped goes on where it was")
     add_measures(parser)
     add_gate(parser)
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="spread the cases over a Dask cluster that you trust")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the cases on a Dask cluster that you trust")
     parser.set_defaults(run=run)
 
 
@@ -31,9 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
         batch = uqseg.batch(arguments.model, device=device, progress=progress, **given)
     for name, failure in batch.failures.items():
         print(f"uqseg: Case {name}: {failure.message}", file=sys.stderr)
-    counts = Counter(case["status"] for case in batch.cases)
+    counts = Counter(case.status.value for case in batch.cases if case.name not in batch.failures)
     resumed = f" ({batch.resumed} were finished before)" if batch.resumed else ""
-    print(f"{counts['done']} done, {counts['flagged']} flagged, {counts['failed']} failed{resumed}.")
+    print(f"{counts['done']} done, {counts['flagged']} flagged, {len(batch.failures)} failed{resumed}.")
+    if to_look_at := [case.name for case in batch.cases if case.get("another_look")]:
+        print(f"The review needs another look in: {', '.join(to_look_at)}.")
     print(f"Index: {arguments.out / 'index.html'}")
     if batch.failures:
         return 2 if all(failure.bad_input for failure in batch.failures.values()) else 1

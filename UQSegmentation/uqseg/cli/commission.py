@@ -16,7 +16,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     add_labelled_scans(parser)
     add_out(parser, "the reference file to write", "FILE")
     parser.add_argument("--save-default", action="store_true", help="also use it whenever no --reference is given")
-    parser.add_argument("--measure", choices=MEASURE_NAMES, default=DEFAULT_MEASURE, help="how strangeness is scored")
+    parser.add_argument("--measure", choices=MEASURE_NAMES, default=DEFAULT_MEASURE, help="how the scan check scores")
     parser.add_argument("--sensitivity", type=float, metavar="0.9", help="the share of false lesions to call doubtful")
     add_measures(parser)
     parser.set_defaults(run=run)

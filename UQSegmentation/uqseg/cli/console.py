@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uqseg.progress import Progress
-from uqseg.report.wording import CHECK_TITLES, total_lines
+
+if TYPE_CHECKING:
+    from uqseg.export.savable import SavableResult
 
 FLAGGED_STATUS = 3
 
@@ -40,17 +42,21 @@ def progress_bar() -> Iterator[Progress]:
         close()
 
 
-def print_summary(summary: dict[str, Any]) -> None:
-    totals = summary["totals"]
-    print(f"{CHECK_TITLES[summary['ood']['status']]}. {summary['ood']['reason']}")
+def print_summary(result: SavableResult) -> None:
+    from uqseg.export.wording import CHECK_TITLES, total_lines
+
+    totals = result.totals
+    print(f"{CHECK_TITLES[result.check.status]}. {result.check.reason}")
     if totals is None:
         print("Its lesions are withheld; --keep-flagged gives them anyway.")
     else:
         for title, value, interval in total_lines(totals):
-            print(f"{title}: {value}" + (f" ({totals['interval_level']:.0%} interval {interval})" if interval else ""))
-        if totals["lesions_dropped"]:
-            print(f"Lesions dropped for their size: {totals['lesions_dropped']}")
-    print(*filter(None, [*summary["notes"], summary.get("dicom_note"), summary["notice"]]), sep="\n")
+            print(f"{title}: {value}" + (f" ({totals.interval_level:.0%} interval {interval})" if interval else ""))
+        if totals.lesions_dropped:
+            print(f"Lesions dropped for their size: {totals.lesions_dropped}")
+    if result.readers:
+        print(f"These figures include the review by {', '.join(result.readers)}, which was in the folder.")
+    print(*filter(None, [*result.notes, result.dicom_note, result.notice]), sep="\n")
 
 
 def print_table(title: str, rows: list[dict[str, Any]]) -> None:

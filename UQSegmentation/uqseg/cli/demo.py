@@ -21,6 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     with progress_bar() as progress:
         result = run_demo(arguments.out, seed=arguments.seed, device=arguments.device, progress=progress)
-    print_summary(result.summary)
+    print_summary(result)
     print(f"Picture: {arguments.out / PICTURE}")
     return 0

@@ -36,7 +36,8 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 def run_list(arguments: argparse.Namespace) -> int:
     print("starter: a small FDG PET/CT model that is always here. For trying out, not for patients.")
     for name, entry in CATALOGUE.items():
-        print(f"\n{name}{' (downloaded)' * entry.path.is_file()}: {entry.describe()}")
+        title = f"{name} (downloaded)" if entry.path.is_file() else name
+        print(f"\n{title}: {entry.describe()}")
     return 0
 
 

@@ -28,5 +28,5 @@ def run(arguments: argparse.Namespace) -> int:
     scans = {"ct": dicom_of(arguments, "ct"), "pet": dicom_of(arguments, "pet"), "images": arguments.image}
     with progress_bar() as progress:
         result = uqseg.segment(arguments.model, **scans, out=arguments.out, progress=progress, **options)
-    print_summary(result.summary)
+    print_summary(result)
     return FLAGGED_STATUS if result.flagged else 0

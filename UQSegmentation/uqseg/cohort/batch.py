@@ -3,39 +3,50 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import torch
 
-from uqseg.cohort.case_list import folder_name, read_cases, sources_to_json
-from uqseg.cohort.index import CASES, FORMAT_VERSION, INDEX
+from uqseg.cohort.case_list import folder_name, read_cases
+from uqseg.cohort.case_summary import CaseSummary
+from uqseg.cohort.index import CASES, Entry
+from uqseg.cohort.job import Failure, Job, Outcomes, State, run_in_turn, settings_of
 from uqseg.cohort.parallel import Recipe, over_cluster, over_devices
-from uqseg.cohort.summarise import summarise
-from uqseg.cohort.work import Failure, Job, run_in_turn, stamp_of
-from uqseg.errors import InputError
-from uqseg.jsonfile import write_json
-from uqseg.model.catalogue import CATALOGUE
-from uqseg.model.nnunet.folder import STARTER
-from uqseg.ood.reference import NO_REFERENCE
-from uqseg.options import Options, check_device
-from uqseg.pipeline.segment import ModelSource, Segmenter
+from uqseg.cohort.summarise import BATCH_LAYOUT, summarise
+from uqseg.options import OptionKeywords, Options, check_device
+from uqseg.pipeline.segmenter import ModelSource, Segmenter
 from uqseg.progress import Progress, silent, within
-from uqseg.report.folder import check_writable
-from uqseg.report.result import Row
+from uqseg.storage.output_folder import OutputFolder
+from uqseg.storage.transaction import locked
 
 _STEP = "Cases"
+_OWN_FOLDER = ".uqseg-batch"  # has the lock of the whole run, and a mark for each case that is being worked on
+_MARK = ".running"
 _NOT_RUN = Failure("It has not been run yet; start the same batch again.", bad_input=False)
+_SCAN_ABSENT = Failure("Its scan is not where the list says, so its earlier result stays; check the path.", True)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`cases` has the rows of `cases.csv`. `resumed` counts those that an earlier run had finished."""
+    """What `batch` did.
 
-    cases: list[Row]
+    Attributes:
+        cases: Those that were listed, in the order in which they need review.
+        resumed: How many of them an earlier run had finished.
+        failures: By the case's name.
+
+    Example:
+        >>> first, again = (uqseg.batch("my_model", cases="good_scans", out="twice") for _ in range(2))
+        >>> first.resumed, again.resumed == len(again.cases)
+        (0, True)
+    """
+
+    cases: Sequence[CaseSummary]
     resumed: int
-    failures: dict[str, Failure]
+    failures: Mapping[str, Failure]
 
 
 def batch(
@@ -44,59 +55,108 @@ def batch(
     cases: str | os.PathLike[str],
     out: str | os.PathLike[str],
     scheduler: str | None = None,
-    device: str = "auto",
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Batch:
-    """As `uqseg batch`. `device` may list several, as "cuda:0,cuda:1"; "auto" and "cuda" take every GPU."""
-    top, devices = Path(out).expanduser().absolute(), _devices(device)
-    check_writable(top)
-    if not (top / INDEX).is_file() and (
-        taken := [n for n in ("cases.csv", "lesions.csv", "index.html") if (top / n).exists()]
-    ):
-        raise InputError(
-            f"{top} has a {taken[0]} that is not from a batch, and would be replaced; choose another folder."
-        )
-    spread = scheduler is not None or len(devices) > 1
-    segmenter = Segmenter(model, Options(**options, device="cpu" if spread else devices[0]), progress)
-    run_stamp, listed = stamp_of(segmenter), read_cases(Path(cases), segmenter.model.settings.channels or ())
-    jobs = [Job.of(case, top / CASES / folder_name(case), run_stamp) for case in listed]
-    to_do = [job for job in jobs if not job.is_done]
-    failures = {job.case.name: _NOT_RUN for job in to_do}
+    """Segment a cohort and order its cases by need for review, as `uqseg batch` does. A bad case stops no other.
 
-    def write_tables() -> list[Row]:
-        entries = [
-            {"case": case.name, "folder": f"{CASES}/{folder_name(case)}", "sources": sources_to_json(case)}
-            | ({"message": failures[case.name].message} if case.name in failures else {})
-            for case in listed
-        ]
-        return summarise(top, entries)
+    Args:
+        model: As for `segment`. So is `progress`.
+        cases: A folder of files named `CASE_0000.nii.gz`, a folder with one DICOM folder a case, or a CSV list.
+        out: The batch's folder. A case there is computed again only if its files' content, the model or the options
+            changed, and then keeps its review.
+        scheduler: The address of a Dask cluster to use.
+        **options: The fields of `Options`. `device` may list several, as "cuda:0,cuda:1"; "auto" takes every GPU.
 
-    top.mkdir(parents=True, exist_ok=True)
-    write_json(top / INDEX, {"format_version": FORMAT_VERSION, "cases": []})
-    for job in to_do:
-        job.clear()
-    write_tables()  # so that the tables of a run that is killed show nothing stale
-    finished = 0
+    Raises:
+        InputError: If the model, the list or an option cannot be used, or a file of the user's would be replaced.
+        UQSegError: If another batch is running in `out`.
 
-    def tick() -> None:
-        progress(_STEP, finished / len(to_do))
+    Example:
+        >>> cohort = uqseg.batch("my_model", cases="good_scans", pet_units="suv", out="cohort")
+        >>> volumes_ml = {case.name: case.totals.volume_ml for case in cohort.cases if case.totals}
+    """
+    top, listing = Path(out).expanduser().absolute(), Path(cases).expanduser()
+    devices = _devices(options.get("device", "auto"))
+    OutputFolder(top, BATCH_LAYOUT).check([listing])
+    is_parallel = scheduler is not None or len(devices) > 1
+    options["device"] = "cpu" if is_parallel else devices[0]
+    segmenter = Segmenter(model, Options(**options), progress)
+    settings, listed = settings_of(segmenter), read_cases(listing, segmenter.model.settings.channels or ())
+    jobs = [Job(case, top / CASES / folder_name(case), settings) for case in listed]
+    with locked(top / _OWN_FOLDER, patience_s=0, name=top):
+        run = _Run(top, jobs, progress)
+        run.write_tables()  # so that those of a run that is killed show nothing stale
+        recipe = Recipe.of(segmenter, devices[0] if len(devices) == 1 else "auto")
+        try:
+            if scheduler is not None:
+                run.follow(over_cluster(recipe, run.to_do, scheduler, run.tick))
+            elif is_parallel:
+                run.follow(over_devices(recipe, run.to_do, devices, run.tick))
+            else:
+                run.in_this_process(segmenter, recipe)
+        finally:
+            summaries = run.write_tables()
+    folders = {entry.folder for entry in run.entries()}
+    return Batch([case for case in summaries if case.folder in folders], run.resumed, run.failures)
 
-    if not spread:
-        outcomes = run_in_turn(segmenter, to_do, lambda number: within(progress, _STEP, number, len(to_do)))
-    else:
-        recipe = _recipe(segmenter, run_stamp, devices[0] if len(devices) == 1 else "auto")
-        outcomes = (
-            over_cluster(recipe, to_do, scheduler, tick) if scheduler else over_devices(recipe, to_do, devices, tick)
-        )
-    try:
+
+class _Run:
+    def __init__(self, top: Path, jobs: Sequence[Job], progress: Progress) -> None:
+        self._top, self._jobs, self._progress, self._finished = top, jobs, progress, 0
+        self.to_do: list[Job] = []
+        self.failures: dict[str, Failure] = {}
+        self.resumed = 0
+        for number, job in enumerate(jobs):
+            progress("Looking for earlier results", number / len(jobs))
+            state = job.state()
+            if state is State.TO_DO:
+                self.to_do.append(job)
+                self.failures[job.case.name] = _NOT_RUN
+            elif state is State.DONE_BUT_SCAN_ABSENT:
+                self.failures[job.case.name] = _SCAN_ABSENT
+            else:
+                self.resumed += 1
+
+    def entries(self) -> Iterator[Entry]:
+        for job in self._jobs:
+            failure = self.failures.get(job.case.name)
+            message = None if failure is None or failure is _SCAN_ABSENT else failure.message
+            yield Entry(job.case.name, f"{CASES}/{job.folder.name}", job.sources.without_patient_details(), message)
+
+    def write_tables(self) -> list[CaseSummary]:
+        return summarise(self._top, list(self.entries()))
+
+    def tick(self) -> None:
+        self._progress(_STEP, self._finished / len(self.to_do))
+
+    def follow(self, outcomes: Outcomes) -> None:
         for job, failure in outcomes:
-            finished += 1
-            del failures[job.case.name]
-            failures |= {job.case.name: failure} if failure else {}
-    finally:
-        rows = write_tables()
-    return Batch(rows, len(jobs) - len(to_do), failures)
+            self._finished += 1
+            self._mark_of(job).unlink(missing_ok=True)
+            del self.failures[job.case.name]
+            if failure is not None:
+                self.failures[job.case.name] = failure
+
+    def in_this_process(self, segmenter: Segmenter, recipe: Recipe) -> None:
+        """But for the cases that a killed run was working on: they go last, and where they can kill only themselves."""
+        suspects = [job for job in self.to_do if self._mark_of(job).exists()]
+        others = [job for job in self.to_do if not self._mark_of(job).exists()]
+
+        def progress(number: int) -> Progress:
+            return within(self._progress, _STEP, number, len(self.to_do))
+
+        try:
+            self.follow(run_in_turn(segmenter, others, progress, lambda job: self._mark_of(job).touch()))
+        finally:
+            for job in others:
+                self._mark_of(job).unlink(missing_ok=True)
+        if suspects:
+            self.write_tables()
+            self.follow(over_devices(recipe, suspects, [recipe.options.device], self.tick))
+
+    def _mark_of(self, job: Job) -> Path:
+        return self._top / _OWN_FOLDER / f"{job.folder.name}{_MARK}"
 
 
 def _devices(wish: str) -> list[str]:
@@ -106,14 +166,3 @@ def _devices(wish: str) -> list[str]:
     if wish in ("auto", "cuda") and torch.cuda.device_count() > 1:
         return [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     return devices
-
-
-def _recipe(segmenter: Segmenter, stamp: str, device: str) -> Recipe:
-    """With absolute paths, since a worker starts in a folder of its own."""
-    source, reference = segmenter.model.source, segmenter.options.reference
-    if reference not in (None, NO_REFERENCE):
-        reference = Path(str(reference)).expanduser().absolute()
-    options = replace(segmenter.options, device=device, reference=reference, folds=list(segmenter.model.sha256))
-    return Recipe(
-        source if source in (STARTER, *CATALOGUE) else str(Path(source).expanduser().absolute()), options, stamp
-    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import re
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 from uqseg.errors import InputError
 from uqseg.imaging.dicom.source import Dicom
-from uqseg.pipeline.cases import Case, find_cases, has_scan_files
+from uqseg.pipeline.cases import Case, find_cases, has_scan_files, printable
 from uqseg.tables import TypedRow, read_table
 
 _NUMBERS = ("weight_kg", "height_cm", "dose_mbq", "half_life_min")
@@ -29,7 +28,10 @@ def read_cases(source: Path, roles: Sequence[str]) -> list[Case]:
     ):
         cases = find_cases(source)
     else:
-        cases = [Case(folder.name, **{role: folder for role in roles if role != "other"}) for folder in folders]  # type: ignore[arg-type]
+        cases = [
+            Case(printable(each.name), ct=each if "ct" in roles else None, pet=each if "pet" in roles else None)
+            for each in folders
+        ]
     if not cases:
         raise InputError(f"{source.name} lists no case; add a row for each below the header.")
     seen: dict[str, Case] = {}
@@ -47,21 +49,6 @@ def folder_name(case: Case) -> str:
     return f"{tame.replace('.', '_')}_{hashlib.sha256(case.name.encode(errors='replace')).hexdigest()[:8]}"
 
 
-def sources_to_json(case: Case) -> dict[str, Any]:
-    def plain(source: Any) -> Any:
-        return (
-            dataclasses.asdict(source) | {"path": str(source.path)}
-            if isinstance(source, Dicom)
-            else source and str(source)
-        )
-
-    return {"ct": plain(case.ct), "pet": plain(case.pet), "images": list(map(plain, case.images))}
-
-
-def source_from_json(plain: Any) -> Any:
-    return Dicom(**plain) if isinstance(plain, dict) else plain
-
-
 def _from_row(row: TypedRow, base: Path) -> Case:
     def path(column: str) -> Path:
         """Relative to the table. Windows' "copy as path" adds quotes, and its separator works everywhere."""
@@ -72,14 +59,10 @@ def _from_row(row: TypedRow, base: Path) -> Case:
         if role == "pet":
             facts |= {name: row.number(name) for name in _NUMBERS if name in row.cells}
             facts |= {name: row.cells[name].upper() for name in _TEXTS if name in row.cells}
+        if role not in row.cells:
+            return None
         try:
-            return (
-                None
-                if role not in row.cells
-                else Dicom(path(role), **facts)
-                if facts and path(role).is_dir()
-                else path(role)
-            )
+            return Dicom(path(role), **facts) if facts and not path(role).is_file() else path(role)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
 

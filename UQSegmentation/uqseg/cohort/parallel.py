@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import multiprocessing
+import site
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from uqseg.cohort.work import Failure, Job, failure_of, run_in_turn, stamp_of
+import uqseg
+from uqseg.cohort.job import Failure, Job, Outcomes, State, failure_of, run_in_turn, settings_of
 from uqseg.errors import InputError, UQSegError
+from uqseg.model.catalogue import CATALOGUE
+from uqseg.model.nnunet.folder import STARTER
+from uqseg.ood.reference import NO_REFERENCE
 from uqseg.options import Options
-from uqseg.pipeline.segment import Segmenter
+from uqseg.pipeline.segmenter import Segmenter
 
 _POLL_S = 0.5
 _DIED = Failure("The process that ran it died, perhaps for lack of memory.", bad_input=False)
 _one_at_a_time = threading.Lock()  # a Dask worker has several threads, and one case already uses every core
 _loaded: dict[str, Segmenter] = {}
-
-Outcomes = Iterator[tuple[Job, Failure | None]]
 
 
 @dataclass(frozen=True)
@@ -29,33 +31,47 @@ class Recipe:
 
     model: str
     options: Options
-    stamp: str
+
+    @classmethod
+    def of(cls, segmenter: Segmenter, device: str) -> Recipe:
+        """With absolute paths, since a worker starts in a folder of its own."""
+        source, reference = segmenter.model.source, segmenter.options.reference
+        if source not in (STARTER, *CATALOGUE):
+            source = str(Path(source).expanduser().absolute())
+        if reference not in (None, NO_REFERENCE):
+            reference = Path(str(reference)).expanduser().absolute()
+        return cls(
+            source, replace(segmenter.options, device=device, reference=reference, folds=list(segmenter.model.sha256))
+        )
 
 
 def run_job(recipe: Recipe, job: Job) -> Failure | None:
     """The model is loaded once in each process."""
     with _one_at_a_time:
-        if job.is_done:  # by a worker that died before it could say so
+        if job.state() is State.DONE:  # by a worker that died before it could say so
             return None
-        if recipe.stamp not in _loaded:
+        if job.run_settings not in _loaded:
             _loaded.clear()
             segmenter = Segmenter(recipe.model, recipe.options)
-            if stamp_of(segmenter) != recipe.stamp:
+            if settings_of(segmenter) != job.run_settings:
                 raise InputError("A worker has another version, model, settings or reference; give all the same files.")
-            _loaded[recipe.stamp] = segmenter
-        job.clear()
-        return next(run_in_turn(_loaded[recipe.stamp], [job]))[1]
+            _loaded[job.run_settings] = segmenter
+        return next(run_in_turn(_loaded[job.run_settings], [job]))[1]
 
 
 def over_devices(recipe: Recipe, jobs: Sequence[Job], devices: Sequence[str], tick: Callable[[], None]) -> Outcomes:
     """One process a device, each taking the next case when it is free."""
+    # Python's own pool would run the user's script again in each process.
+    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+    home = str(Path(uqseg.__file__).parents[1])  # in Slicer's worker, it is on no path
     waiting, running = list(reversed(jobs)), dict[Future, tuple[Job, int]]()
     pools: dict[int, ProcessPoolExecutor] = {}
 
     def feed(lane: int) -> None:
         if waiting:
             if lane not in pools:
-                pools[lane] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                pools[lane] = ProcessPoolExecutor(1, initializer=site.addsitedir, initargs=(home,))
             own, job = replace(recipe, options=replace(recipe.options, device=devices[lane])), waiting.pop()
             running[pools[lane].submit(run_job, own, job)] = job, lane
 
@@ -72,7 +88,7 @@ def over_devices(recipe: Recipe, jobs: Sequence[Job], devices: Sequence[str], ti
                 yield job, _DIED if died else failure_of(error) if error else future.result()
     finally:
         for pool in pools.values():
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(kill_workers=True)
 
 
 def over_cluster(recipe: Recipe, jobs: Sequence[Job], scheduler: str, tick: Callable[[], None]) -> Outcomes:

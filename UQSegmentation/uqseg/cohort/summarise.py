@@ -4,86 +4,87 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from uqseg.cohort.index import FORMAT_VERSION, INDEX
+from uqseg.cohort.case_summary import CaseSummary, marks_in
+from uqseg.cohort.index import FORMAT_VERSION, INDEX, CaseStatus, Entry, read_locked_index
 from uqseg.errors import InputError
-from uqseg.jsonfile import replacing, write_json
-from uqseg.lesions.totals import REAL_PER_SUPPORT
-from uqseg.report.files import load_result, marks_of
-from uqseg.report.pages import write_page
-from uqseg.report.result import NOTICE, Result, Row
+from uqseg.export import layout
+from uqseg.export.pages import write_page
+from uqseg.export.read_folder import read_summary
+from uqseg.findings.result import NOTICE
+from uqseg.plain import Row
+from uqseg.storage.json_file import parsing
+from uqseg.storage.output_folder import Layout, OutputFolder
+from uqseg.storage.transaction import drafting, locked
 from uqseg.tables import write_table
 
-_KEPT = ("case", "folder", "sources")
+BATCH_LAYOUT = Layout("batch", INDEX, "cases", FORMAT_VERSION, ("cases.csv", "lesions.csv", "index.html"))
 
 
-def summarise(top: Path, entries: Sequence[Row]) -> list[Row]:
-    """Each entry has `case`, `folder` and `sources`, and `message` if it failed. One result is in memory at a time."""
-    cases, lesion_columns, notice = [], dict.fromkeys(["case"]), NOTICE
-    for entry in entries:
-        case = {name: entry[name] for name in _KEPT} | {"status": "failed", "message": entry.get("message")}
-        if not case["message"]:
-            try:
-                result = load_result(top / entry["folder"], volumes=False)
-            except InputError as error:
-                case["message"] = str(error)
-            else:
-                case |= _figures(result)
-                lesion_columns |= dict.fromkeys([*result.columns, *marks_of(result)])
-                notice = " ".join(filter(None, [result.summary["provenance"]["model"]["notice"], NOTICE]))
-        cases.append(case)
-    cases = _by_need(cases)
-
-    def lesions() -> Iterator[Row]:
-        for case in cases:
-            if case["status"] != "failed":
-                result = load_result(top / case["folder"], volumes=False)
-                yield from ({"case": case["case"], **row, **marks_of(result)} for row in result.table)
-
-    columns = [name for name in dict.fromkeys(key for case in cases for key in case) if name != "sources"]
-    with replacing(top / "cases.csv") as draft:
-        write_table(draft, columns, cases)
-    with replacing(top / "lesions.csv") as draft:
-        write_table(draft, list(lesion_columns), lesions())
-    with replacing(top / "index.html") as draft:
-        write_page(draft, "index.html", cases=cases, notice=notice)
-    write_json(top / INDEX, {"format_version": FORMAT_VERSION, "cases": cases})
+def summarise(top: Path, listed: Sequence[Entry] = ()) -> list[CaseSummary]:
+    """Of the `listed` cases, and of every earlier one that has a result. One result is in memory at a time."""
+    output = OutputFolder(top, BATCH_LAYOUT)
+    with locked(top), drafting(top) as draft:
+        earlier = read_locked_index(top) if (top / INDEX).exists() else []
+        entries = {entry.folder: entry for entry in earlier if not listed or _has_work(top / entry.folder)}
+        entries |= {entry.folder: entry for entry in listed}
+        lesion_columns = dict.fromkeys(["case"])
+        cases = _by_need([_summary(top, entry, lesion_columns) for entry in entries.values()])
+        notices = dict.fromkeys(filter(None, [*(case.get("model_notice") for case in cases), NOTICE]))
+        write_table(draft / "cases.csv", list(dict.fromkeys(column for case in cases for column in case)), cases)
+        write_table(draft / "lesions.csv", list(lesion_columns), _lesions(top, cases))
+        write_page(draft / "index.html", "index.html", cases=cases, notice=" ".join(notices))
+        rows = [
+            {**case, "message": entry.message, "sources": entry.sources.to_json()}
+            for case in cases
+            for entry in [entries[case.folder]]
+        ]
+        output.write_index(draft, {"location": str(top.absolute()), "cases": rows})
+        output.publish(draft, keep_earlier=False)
     return cases
 
 
-def _figures(result: Result) -> Row:
-    summary, totals = result.summary, result.summary["totals"]
-    row = {
-        "status": "flagged" if result.flagged else "done",
-        **marks_of(result),
-        "strangeness": summary["ood"]["score"],
-    }
-    if totals is not None:
-        row |= {name: value for name, value in totals.items() if not name.startswith("interval")}
-        for name, limits in totals["intervals"].items():
-            row |= dict(zip((f"{name}_low", f"{name}_high"), limits or (None, None), strict=True))
-        row |= {
-            "scan_uncertainty": summary["scan_uncertainty"],
-            "expected_errors": sum(lesion["combined"] or 0 for lesion in result.table)
-            + sum(REAL_PER_SUPPORT * region["support"] for region in result.missed),
-            "doubtful": sum(lesion["level"] == "doubtful" for lesion in result.table),
-            "possibly_missed": len(result.missed),
-            "decided": sum(bool(lesion.get("decision")) for lesion in result.table),
-        }
-    return row
+def _has_work(folder: Path) -> bool:
+    return (folder / layout.SUMMARY).exists() or (folder / layout.REVIEW).exists()
 
 
-def _by_need(cases: list[Row]) -> list[Row]:
-    """Flagged, done, failed; within each by the ranks of uncertainty and strangeness (Schott 2025, 5.3.3)."""
+def _summary(top: Path, entry: Entry, lesion_columns: dict[str, None]) -> CaseSummary:
+    """It adds the case's columns to `lesion_columns`."""
+    if entry.message:
+        return CaseSummary.failed(entry, entry.message)
+    try:
+        document = read_summary(top / entry.folder)
+        with parsing(f"The result in {entry.folder}"):
+            summary = CaseSummary.of(entry, document)
+            if summary.totals is not None:
+                lesion_columns |= dict.fromkeys([*document["tables"]["lesions"]["columns"], *marks_in(document)])
+    except InputError as error:
+        return CaseSummary.failed(entry, str(error))
+    return summary
 
-    def ranks(name: str) -> Any:
-        values = np.array([case.get(name) or 0 for case in cases], float)
+
+def _lesions(top: Path, cases: Sequence[CaseSummary]) -> Iterator[Row]:
+    for case in cases:
+        if case.totals is not None:
+            document = read_summary(top / case.folder)
+            rows = document["tables"].get("lesions", {"rows": []})["rows"]
+            yield from ({"case": case.name, **row, **marks_in(document)} for row in rows)
+
+
+def _by_need(cases: list[CaseSummary]) -> list[CaseSummary]:
+    """Flagged, done, reviewed, failed; within each by expected errors and OOD score (Schott 2025, 5.3.3)."""
+
+    def ranks(values: list[float]) -> np.ndarray:
         return np.searchsorted(np.sort(values), values)
 
-    need = ranks("expected_errors") + ranks("strangeness")
-    groups = {"flagged": 0, "done": 1, "failed": 2}
-    order = sorted(range(len(cases)), key=lambda n: (groups[cases[n]["status"]], -need[n], cases[n]["case"]))
-    return [{"review_order": place, **cases[n]} for place, n in enumerate(order, 1)]
+    def place(at: int) -> tuple[bool, bool, bool, int, str]:
+        case = cases[at]
+        return case.status is CaseStatus.FAILED, case.is_reviewed, case.status is CaseStatus.DONE, -need[at], case.name
+
+    need = ranks([case.expected_errors for case in cases]) + ranks([case.get("strangeness") or 0 for case in cases])
+    ordered = [cases[at] for at in sorted(range(len(cases)), key=place)]
+    for number, case in enumerate(ordered, 1):
+        case["review_order"] = number
+    return ordered

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage, stats
 
-from uqseg.evaluation import statistics
+from uqseg.calibration import statistics
 from uqseg.imaging.resample import resample
 from uqseg.imaging.scan import Scan
 from uqseg.lesions.regions import Regions
-from uqseg.report.result import Row
+from uqseg.plain import Row
 
 KINDS = ("noise", "speckle", "blur")
 _DEFAULT_SIGMAS = {"speckle": (0.1, 0.3, 0.6), "blur": (0.5, 1.0, 2.0)}

@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import mutual_info_score
 
 from uqseg.evaluation.protocol import Structure
-from uqseg.report.result import Row
+from uqseg.plain import Row
 from uqseg.walker import fields
 from uqseg.walker.inputs import as_tensor
 from uqseg.walker.plane import Plane

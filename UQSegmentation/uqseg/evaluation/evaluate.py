@@ -6,26 +6,25 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
+from uqseg.calibration.labelled_case import LabelledCase, compare_with_labels, lesion_scores, scores_of
 from uqseg.errors import InputError
 from uqseg.evaluation import lesion_tables
 from uqseg.evaluation.degradation import KINDS, Tracks, default_sigmas, degraded, follow, response
 from uqseg.evaluation.ood_study import OodStudy
-from uqseg.evaluation.plots import CURVES, Drawing, Roc, save_tables
-from uqseg.evaluation.record import Record, lesion_scores, make_record
+from uqseg.evaluation.plots import CURVES, Drawing, Roc, save_tables, tables_folder
 from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold
 from uqseg.model.prepare import prepare
 from uqseg.ood.patients import patient_numbers, thumbnail
-from uqseg.options import Options
+from uqseg.options import OptionKeywords, Options
 from uqseg.pipeline.cases import Case, find_cases
-from uqseg.pipeline.segment import ModelSource, Segmenter
+from uqseg.pipeline.segmenter import ModelSource, Segmenter
+from uqseg.plain import Row
 from uqseg.progress import Progress, silent, within
-from uqseg.report.folder import check_writable
-from uqseg.report.result import Row
 
 Folder = str | os.PathLike[str]
 _BY_RECORDS = (
@@ -43,17 +42,27 @@ _TABLES = (*_BY_RECORDS, *CURVES, "scans", "lesions", "paired_scans", "reader_ag
 
 @dataclass(eq=False)
 class Evaluation:
-    """Each table is saved as the CSV file of its name."""
+    """What `evaluate` measured.
+
+    Attributes:
+        tables: By name, each as plain rows. A `_low` and a `_high` column hold a 95% interval over patients.
+
+    Example:
+        >>> evaluation = uqseg.evaluate("my_model", scans="good_scans", labels="labels")
+        >>> evaluation.tables["segmentation"][0]["metric"]
+        'dice'
+    """
 
     tables: dict[str, list[Row]] = field(default_factory=dict)
-    records: list[Record] = field(default_factory=list, repr=False)
+    records: list[LabelledCase] = field(default_factory=list, repr=False)
 
     def save(self, folder: Folder) -> None:
+        """Each table as the CSV file of its name, with its plot."""
         is_false = np.concatenate([np.zeros(0, bool), *(record.is_false for record in self.records)])
         drawings: dict[str, Drawing] = dict(CURVES)
         if is_false.any() and not is_false.all():
-            drawings["false_lesions"] = Roc(is_false, lesion_tables.scores_of(self.records))
-        save_tables(Path(folder), self.tables, drawings, _TABLES)
+            drawings["false_lesions"] = Roc(is_false, scores_of(self.records))
+        save_tables(tables_folder(folder, "evaluation", _TABLES), self.tables, drawings)
 
 
 def evaluate(
@@ -69,11 +78,28 @@ def evaluate(
     betas: Sequence[float] = (),
     out: Folder | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[OptionKeywords],
 ) -> Evaluation:
-    """As `uqseg evaluate`. Each input that is given adds its assessments, and no scan is withheld.
+    """Measure how well uncertainty and the scan check work on your scans, as `uqseg evaluate` does.
 
-    `degrade` maps "noise", "speckle" or "blur" to its sigmas, or to None for the defaults.
+    Each input that is given adds its assessments, and no scan is withheld.
+
+    Args:
+        model: As for `segment`. So are `progress` and the options.
+        scans: A folder of files named `CASE_0000.nii.gz`. `labels` has their true labels, named `CASE.nii.gz`.
+        patients: A table with the columns case and patient.
+        grades: Readers' grades of lesions: a table with the columns case, id and grade.
+        degrade: Maps "noise", "speckle" or "blur" to its sigmas, or to None for the defaults.
+        poor_scans: Worse scans of the same cases, registered.
+        reference_scans: Good scans, to assess the scan check. `betas` are InfoOOD's, to compare.
+        out: A folder for the tables and plots.
+
+    Raises:
+        InputError: If there is nothing to assess, a case cannot be used, or a file of the user's would be replaced.
+
+    Example:
+        >>> evaluation = uqseg.evaluate("my_model", scans="good_scans", labels="labels", out="evaluation")
+        >>> auc = {row["measure"]: row["auc"] for row in evaluation.tables["false_lesions"] if row["from_ml"] == 0}
     """
     degrade = dict(degrade or {})
     if unknown := set(degrade) - set(KINDS):
@@ -81,7 +107,7 @@ def evaluate(
     if not (labels or degrade or poor_scans or reference_scans) or (grades and not labels):
         raise InputError("There is nothing to assess; give --labels, --degrade, --poor-scans or --reference-scans.")
     if out is not None:
-        check_writable(Path(out))
+        tables_folder(out, "evaluation", _TABLES).check(Path(table) for table in (patients, grades) if table)
     cases = find_cases(scans, labels, patients)
     poor = {case.name: case for case in find_cases(poor_scans)} if poor_scans else {}
     if poor_scans and not any(case.name in poor for case in cases):
@@ -105,7 +131,7 @@ def evaluate(
 class _Run:
     def __init__(self, segmenter: Segmenter, degrade: dict[str, Sequence[float] | None], poor: dict[str, Case]) -> None:
         self.segmenter, self.sigmas, self.poor = segmenter, degrade, poor
-        self.records: list[Record] = []
+        self.records: list[LabelledCase] = []
         self.tracks: dict[str, list[Tracks]] = {}
         self.study: OodStudy | None = None
 
@@ -130,10 +156,11 @@ class _Run:
         evidence = self.segmenter.evidence(scan, progress)
         if case.labels is not None:
             truth = case.true_labels(scan.grid)
-            self.records.append(make_record(case.name, patient, evidence, scan, truth))
+            result = self.segmenter.result_of(evidence, scan)
+            self.records.append(compare_with_labels(case.name, patient, evidence, result, truth))
             if self.study:
                 self.study.add_coverage(patient, evidence.prepared, evidence.prediction.labels, truth)
-        kept = evidence.lesions.volumes_ml >= evidence.options.min_volume_ml - 1e-9
+        kept = evidence.kept
         lesions, good = evidence.lesions.select(kept), {n: s[kept] for n, s in lesion_scores(evidence).items()}
 
         def followed(worse: Scan) -> dict[str, np.ndarray]:

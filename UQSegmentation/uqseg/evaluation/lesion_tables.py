@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from uqseg.calibration import statistics
+from uqseg.calibration.labelled_case import LabelledCase, joined, lesion_patients, scores_of
 from uqseg.errors import InputError
-from uqseg.evaluation import statistics
-from uqseg.evaluation.record import Record
-from uqseg.report.result import Row
+from uqseg.plain import Row
 from uqseg.tables import read_table
 from uqseg.uncertainty.ranking import LEVELS
 
@@ -20,23 +20,11 @@ _RECALL_FACTORS = np.linspace(1, 0.05, 20)
 _ERRORS = ("suv_mean_error", "tlg_error", "one_minus_dice", "cross_entropy")
 
 
-def joined(records: Sequence[Record], part: Callable[[Record], Sequence | np.ndarray]) -> np.ndarray:
-    return np.concatenate([part(record) for record in records])
-
-
-def lesion_patients(records: Sequence[Record]) -> np.ndarray:
-    return np.repeat([record.patient for record in records], [len(record.lesions) for record in records])
-
-
-def scores_of(records: Sequence[Record]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([record.scores[name] for record in records]) for name in records[0].scores}
-
-
-def scans(records: Sequence[Record]) -> list[Row]:
+def scans(records: Sequence[LabelledCase]) -> list[Row]:
     return [{"case": r.name, **r.quality, **{f"scan_{m}": s for m, s in r.scan_scores.items()}} for r in records]
 
 
-def lesions(records: Sequence[Record]) -> list[Row]:
+def lesions(records: Sequence[LabelledCase]) -> list[Row]:
     return [
         {"case": record.name, "false": bool(is_false), **row}
         for record in records
@@ -44,7 +32,7 @@ def lesions(records: Sequence[Record]) -> list[Row]:
     ]
 
 
-def segmentation(records: Sequence[Record]) -> list[Row]:
+def segmentation(records: Sequence[LabelledCase]) -> list[Row]:
     patients = [record.patient for record in records]
     return [
         {"metric": name, **statistics.with_interval({"mean": statistics.mean}, patients, _quality(records, name))}
@@ -52,7 +40,7 @@ def segmentation(records: Sequence[Record]) -> list[Row]:
     ]
 
 
-def false_lesions(records: Sequence[Record]) -> list[Row]:
+def false_lesions(records: Sequence[LabelledCase]) -> list[Row]:
     """Tables 9 and 12. `auc_gap` is the default's lead over the measure, resampled in pairs."""
     is_false, patients, scores = joined(records, lambda r: r.is_false), lesion_patients(records), scores_of(records)
     rows = []
@@ -72,18 +60,18 @@ def false_lesions(records: Sequence[Record]) -> list[Row]:
     return rows
 
 
-def levels(records: Sequence[Record]) -> list[Row]:
+def levels(records: Sequence[LabelledCase]) -> list[Row]:
     """What each plain level turned out to mean."""
     table, patients = lesions(records), lesion_patients(records)
     level, is_false = np.array([row["level"] for row in table]), joined(records, lambda r: r.is_false).astype(float)
     return [
-        {"level": name, "lesions": int((at := level == name).sum())}
+        {"level": name.value, "lesions": int((at := level == name).sum())}
         | statistics.with_interval({"false_share": statistics.mean}, patients[at], is_false[at])
         for name in LEVELS
     ]
 
 
-def missed_recall(records: Sequence[Record]) -> list[Row]:
+def missed_recall(records: Sequence[LabelledCase]) -> list[Row]:
     """The share of missed lesions at least `factor` times as uncertain as the scan's median true lesion."""
     usable = [r for r in records if r.quality["missed_lesions"] and not r.is_false.all()]
     rows = []
@@ -94,7 +82,7 @@ def missed_recall(records: Sequence[Record]) -> list[Row]:
     return rows
 
 
-def possibly_missed(records: Sequence[Record]) -> list[Row]:
+def possibly_missed(records: Sequence[LabelledCase]) -> list[Row]:
     """How much of what was missed the list recovers, and how much of the list is real."""
     patients, ratio = [record.patient for record in records], {"share": lambda part, whole: part.sum() / whole.sum()}
     return [
@@ -104,7 +92,7 @@ def possibly_missed(records: Sequence[Record]) -> list[Row]:
     ]
 
 
-def correlations(records: Sequence[Record]) -> list[Row]:
+def correlations(records: Sequence[LabelledCase]) -> list[Row]:
     """Table 10."""
     patients = [record.patient for record in records]
     errors = {name: _quality(records, name) for name in _ERRORS if name in records[0].quality}
@@ -118,12 +106,12 @@ def correlations(records: Sequence[Record]) -> list[Row]:
     ]
 
 
-def coverage(records: Sequence[Record]) -> list[Row]:
+def coverage(records: Sequence[LabelledCase]) -> list[Row]:
     """How often the true total lay in the interval, and how wide the interval was against it."""
     rows = []
-    for name in records[0].result.summary["totals"]["intervals"]:
-        known = [(r, r.result.summary["totals"]["intervals"][name], r.true_totals[name]) for r in records]
-        known = [(record, limits, true) for record, limits, true in known if limits and true is not None]
+    for name in records[0].totals.intervals:
+        every = [(r, r.totals.intervals[name], r.true_totals[name]) for r in records]
+        known = [(record, limits, true) for record, limits, true in every if limits and true is not None]
         inside = np.array([low - 1e-6 <= true <= high + 1e-6 for _, (low, high), true in known], float)
         widths = np.array([(high - low) / true for _, (low, high), true in known if true])
         estimate = statistics.with_interval({"coverage": statistics.mean}, [r.patient for r, _, _ in known], inside)
@@ -145,7 +133,7 @@ def read_grades(path: Path, cases: Sequence[str]) -> dict[tuple[str, int], float
     return grades
 
 
-def reader_agreement(records: Sequence[Record], grades: dict[tuple[str, int], float]) -> list[Row]:
+def reader_agreement(records: Sequence[LabelledCase], grades: dict[tuple[str, int], float]) -> list[Row]:
     """Spearman over all grades, then AUC, rank-sum p and the medians' difference (eq. 23) for each pair of grades."""
     keys = [(row["case"], row["id"]) for row in lesions(records)]
     if unknown := sorted(set(grades) - set(keys)):
@@ -169,5 +157,5 @@ def reader_agreement(records: Sequence[Record], grades: dict[tuple[str, int], fl
     return rows
 
 
-def _quality(records: Sequence[Record], name: str) -> np.ndarray:
+def _quality(records: Sequence[LabelledCase], name: str) -> np.ndarray:
     return np.array([record.quality[name] for record in records], float)

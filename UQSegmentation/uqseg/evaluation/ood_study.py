@@ -1,4 +1,4 @@
-"""How well each measure of strangeness sees artefacts and failures (Schott 2025, Tables 1 to 3 and section 5.3.2)."""
+"""How well each OOD measure sees artefacts and failures (Schott 2025, Tables 1 to 3 and section 5.3.2)."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from uqseg.evaluation import statistics
+from uqseg.calibration import statistics
+from uqseg.calibration.labelled_case import LabelledCase
 from uqseg.evaluation.artefacts import KINDS, STRENGTHS, Scanner
-from uqseg.evaluation.record import Record
 from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold
 from uqseg.model.prepare import Prepared, prepare
@@ -19,8 +19,8 @@ from uqseg.ood.baseline import GoodScan, fit_state, patient_weights
 from uqseg.ood.measure import get_measure
 from uqseg.ood.measures import MEASURE_NAMES, infoood
 from uqseg.ood.voxels import class_sums, fit_classes, ood_map
+from uqseg.plain import Row
 from uqseg.progress import Progress
-from uqseg.report.result import Row
 
 _CLEAN = ("clean", "")
 _SETTINGS = list(itertools.product(KINDS, STRENGTHS))
@@ -75,7 +75,7 @@ class OodStudy:
         self._simulated.append(found)
 
     def add_coverage(self, patient: str, prepared: Prepared, predicted: np.ndarray, truth: np.ndarray) -> None:
-        """Dice when each predicted class keeps only its voxels up to a percentile of strangeness."""
+        """Dice when each predicted class keeps only its voxels up to a percentile of the OOD map."""
         distances = ood_map(self.fold, self._classes, prepared)
         limits = np.zeros((len(_PERCENTILES), int(predicted.max()) + 1), np.float32)
         for label in np.unique(predicted):
@@ -89,7 +89,7 @@ class OodStudy:
                 dice = 2 * both / (both + kept.sum()) if kept.any() else np.nan
                 self._coverage.append({"label": name, "percentile": percentile, "patient": patient, "dice": dice})
 
-    def tables(self, records: Sequence[Record]) -> dict[str, list[Row]]:
+    def tables(self, records: Sequence[LabelledCase]) -> dict[str, list[Row]]:
         tables: dict[str, list[Row]] = {}
         if self._simulated:
             tables |= {"artefacts": self._artefacts(), "infoood_steps": self._steps(), "infoood_betas": self._betas()}
@@ -144,7 +144,7 @@ class OodStudy:
             for kind, beta in itertools.product(KINDS, self.betas)
         ]
 
-    def _correlations(self, records: Sequence[Record]) -> list[Row]:
+    def _correlations(self, records: Sequence[LabelledCase]) -> list[Row]:
         """Each quality is turned so that higher is better: a useful measure has a negative coefficient."""
         return [
             {"measure": name, "against": quality.replace("error", "accuracy")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from uqseg.report.folder import publishing
-from uqseg.report.result import Row
+from uqseg.plain import Row
+from uqseg.storage.output_folder import Layout, OutputFolder
+from uqseg.storage.transaction import drafting, locked
 from uqseg.tables import write_table
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#888888", "#882255")
@@ -48,17 +50,24 @@ class Roc:
 Drawing = Curves | Roc
 
 
-def save_tables(
-    folder: Path, tables: Mapping[str, list[Row]], drawings: Mapping[str, Drawing], every_name: Sequence[str]
-) -> None:
-    """Each as a CSV file, with its drawing if it has one. Earlier files of `every_name` move to `previous/`."""
-    with publishing(folder, own_names=[f"{name}.{kind}" for name in every_name for kind in ("csv", "png")]) as draft:
+def tables_folder(folder: str | os.PathLike[str], what: str, every_name: Sequence[str]) -> OutputFolder:
+    """`every_name` has all the tables that there can be."""
+    names = [f"{name}.{kind}" for name in every_name for kind in ("csv", "png")]
+    return OutputFolder(Path(folder).expanduser(), Layout(what, f"{what}.json", "tables", 1, names))
+
+
+def save_tables(folder: OutputFolder, tables: Mapping[str, list[Row]], drawings: Mapping[str, Drawing]) -> None:
+    """Each as a CSV file, with its drawing if it has one. Earlier ones move to `previous/`."""
+    folder.check()
+    with locked(folder.path), drafting(folder.path) as draft:
         for name, rows in tables.items():
             write_table(draft / f"{name}.csv", list(dict.fromkeys(key for row in rows for key in row)), rows)
             if isinstance(drawing := drawings.get(name), Roc):
                 _save_roc(drawing.is_false, drawing.scores, draft / f"{name}.png")
             elif drawing and rows:
                 _save_curves(rows, drawing, draft / f"{name}.png")
+        folder.write_index(draft, {"tables": list(tables)})
+        folder.publish(draft, keep_earlier=True)
 
 
 def _save_curves(rows: Sequence[Row], curves: Curves, path: Path) -> None:

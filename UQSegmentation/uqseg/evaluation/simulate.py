@@ -5,20 +5,18 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
+from uqseg.calibration import statistics
 from uqseg.errors import InputError
-from uqseg.evaluation import statistics
 from uqseg.evaluation.error_fields import field_rows
-from uqseg.evaluation.plots import Curves, save_tables
+from uqseg.evaluation.plots import Curves, save_tables, tables_folder
 from uqseg.evaluation.protocol import METHODS, Structure, run_protocol
 from uqseg.imaging.files import read_volume
 from uqseg.pipeline.cases import find_cases
+from uqseg.plain import Row
 from uqseg.progress import Progress, silent
-from uqseg.report.folder import check_writable
-from uqseg.report.result import Row
 
 Folder = str | os.PathLike[str]
 DEFAULT_METHODS = ("default", "paper", "ensemble", "random")
@@ -55,7 +53,29 @@ def simulate(
     out: Folder | None = None,
     progress: Progress = silent,
 ) -> dict[str, list[Row]]:
-    """As `uqseg simulate`. Each table is saved as the CSV file of its name."""
+    """Run the slice loop against known labels, as `uqseg simulate` does.
+
+    Args:
+        scans: A folder of files named `CASE_0000.nii.gz`. `labels` has their true labels, named `CASE.nii.gz`.
+        label: The labels that make up the structure, and `channels` those of the scan to use. By default all.
+        methods: From "default", "oblique", "paper", "paper-oblique", "ensemble" and "random".
+        slices: How many to draw.
+        sloppiness_mm: Move each contour in and out by so much, under `seed`.
+        fields: Also assess the published uncertainty fields against the error.
+        device: As in `Options`. `progress` is as for `segment`.
+        out: A folder for the tables and the plot.
+
+    Returns:
+        The tables by name, each as plain rows.
+
+    Raises:
+        InputError: If no case has the label, a case cannot be used, or a file of the user's would be replaced.
+
+    Example:
+        >>> tables = uqseg.simulate(scans="good_scans", labels="labels", methods=["default"], slices=2)
+        >>> [row["slices"] for row in tables["dice_by_slices"]]
+        [1, 2]
+    """
     if unknown := set(methods) - set(METHODS):
         raise InputError(f"There is no method {min(unknown)!r}; choose from {', '.join(METHODS)}.")
     if slices < 1 or not sloppiness_mm >= 0 or not methods:
@@ -63,7 +83,7 @@ def simulate(
             f"Give a method, 1 slice or more and a sloppiness of 0 or more, not {slices} and {sloppiness_mm}."
         )
     if out is not None:
-        check_writable(Path(out))
+        tables_folder(out, "simulation", _TABLES).check()
     runs, by_field, count = [], [], len(find_cases(scans, labels))
     for number, (name, structure) in enumerate(structures(scans, labels, label, channels)):
         for method in methods:
@@ -79,7 +99,8 @@ def simulate(
         raise InputError(f"No case has the label {', '.join(map(str, label)) or '1 or higher'}; check --label.")
     tables = summarise_runs(runs) | ({"fields": _mean_fields(by_field)} if fields else {})
     if out is not None:
-        save_tables(Path(out), tables, {"dice_by_slices": Curves("slices", "dice", "method")}, _TABLES)
+        curves = {"dice_by_slices": Curves("slices", "dice", "method")}
+        save_tables(tables_folder(out, "simulation", _TABLES), tables, curves)
     return tables
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from uqseg.errors import InputError
@@ -15,10 +16,20 @@ ITK_ENDINGS = (".nrrd", ".nhdr", ".mha", ".mhd")
 Source = str | os.PathLike[str] | Dicom | Volume
 
 
-def read_volume(source: Source, *, role: str = "other") -> Volume:
-    """Read NIfTI, NRRD, MetaImage or a DICOM folder, where `role` "ct" or "pet" picks the series.
+def read_volume(source: Source, *, role: str = "other", suv_factors: Sequence[float] = ()) -> Volume:
+    """Read a scan with its geometry. A DICOM CT comes back in HU, and a DICOM PET in SUVbw.
 
-    A DICOM PET comes back in SUVbw.
+    Args:
+        source: A NIfTI, NRRD or MetaImage file, a DICOM folder, or a `Dicom`.
+        role: "ct" or "pet" picks that series from a folder with several.
+        suv_factors: Those of an earlier reading of this DICOM PET, to be used in place of its header.
+
+    Raises:
+        InputError: If it is missing, damaged or not one grey volume, or a PET lacks what its SUV rests on.
+
+    Example:
+        >>> uqseg.read_volume("study", role="pet").suv_source
+        'dicom'
     """
     if isinstance(source, Volume):
         return source
@@ -36,7 +47,13 @@ def read_volume(source: Source, *, role: str = "other") -> Volume:
         raise InputError(f"{source.path} is not a folder; series, weight, dose and times apply to DICOM folders only.")
     from uqseg.imaging.dicom.read import read_dicom
 
-    return read_dicom(source, role)
+    return read_dicom(source, role, suv_factors)
+
+
+def paths_of(*sources: Source | None) -> list[Path]:
+    """The files and folders that these name."""
+    paths = [source.path if isinstance(source, Dicom) else source for source in sources]
+    return [Path(path).expanduser() for path in paths if isinstance(path, str | os.PathLike)]
 
 
 def _read_file(path: Path) -> Volume:

@@ -26,7 +26,19 @@ _SAME_VOXEL = 0.01
 class Grid:
     """A regular lattice in LPS millimetres. Everything is in the array's axis order, which is (k, j, i) for files.
 
-    Column `a` of `direction` is the unit vector along array axis `a`. `origin_mm` is the centre of the first voxel.
+    Args:
+        shape: In voxels.
+        spacing_mm: The step along each array axis.
+        direction: 3 x 3. Column `a` is the unit vector along array axis `a`.
+        origin_mm: The centre of the first voxel.
+
+    Raises:
+        InputError: If a step is not positive, or the axes do not span space.
+
+    Example:
+        >>> grid = uqseg.Grid.axial((10, 20, 20), spacing_mm=(5, 2, 2))
+        >>> grid.to_lps([1, 0, 0]).tolist(), round(grid.voxel_ml, 3)
+        ([0.0, 0.0, 5.0], 0.02)
     """
 
     shape: tuple[int, ...]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gzip
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,20 @@ def write_nifti(volume: Volume, path: Path, *, description: str = "") -> None:
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description.encode("ascii", "replace")[:79]
     image.to_filename(path)
+
+
+def has_description(path: Path, description: str) -> bool:
+    """Whether `write_nifti` wrote the file with it."""
+    try:
+        header: Any = nibabel.load(path).header
+    except (OSError, EOFError, zlib.error, nibabel.filebasedimages.ImageFileError):
+        return False
+    return bool(header["descrip"] == description.encode())
+
+
+def array_in(content: bytes) -> np.ndarray:
+    """That of a `.nii.gz` file which `write_nifti` wrote."""
+    return np.asarray(nibabel.Nifti1Image.from_bytes(gzip.decompress(content)).dataobj).T
 
 
 def _grid_of(header: Any, shape: tuple[int, ...]) -> Grid:

@@ -20,7 +20,17 @@ _SITES = ((_NODES, 0.3, 40), (_LIVER, 0.17, 30), (_LUNG, 0.13, 10), (_BONE, 0.22
 
 @dataclass(frozen=True)
 class Phantom:
-    """CT in HU, PET in SUVbw, and the true lesions as 0 and 1."""
+    """A made-up patient.
+
+    Attributes:
+        ct: In HU.
+        pet: In SUVbw.
+        truth: 1 in the lesions, and 0 elsewhere.
+
+    Example:
+        >>> uqseg.make_phantom(0, spacing_mm=(8, 8, 8)).pet.grid.shape
+        (108, 32, 48)
+    """
 
     ct: Volume
     pet: Volume
@@ -28,7 +38,17 @@ class Phantom:
 
 
 def make_phantom(seed: int, *, lesions: int = 25, spacing_mm: ArrayLike = (4.0, 4.0, 4.0)) -> Phantom:
-    """One seed gives one patient. Lesions that touch merge, so there may be fewer than asked for."""
+    """Make up an FDG PET/CT from head to thigh.
+
+    Args:
+        seed: One seed gives one patient.
+        lesions: How many to place. Those that touch merge, so there may be fewer.
+        spacing_mm: To superior, posterior and left.
+
+    Example:
+        >>> bool(uqseg.make_phantom(0, lesions=0, spacing_mm=(8, 8, 8)).truth.array.any())
+        False
+    """
     body = _Body(np.random.default_rng(seed), np.array(spacing_mm, float))
     body.add_outline()
     body.add_organs()

@@ -33,6 +33,13 @@ class Scan:
     partial: bool
     notes: tuple[str, ...]
 
+    @property
+    def images(self) -> dict[str, Volume]:
+        """Those that are shown and measured: the "ct", the "pet", and as "image" a first channel that is neither."""
+        first = self.channels[0]
+        images = {"ct": self.ct, "pet": self.pet, "image": None if first in (self.ct, self.pet) else first}
+        return {role: volume for role, volume in images.items() if volume is not None}
+
 
 def assemble_scan(
     channels: Sequence[Volume],
@@ -77,6 +84,11 @@ def assemble_scan(
     by_role = {role: volume for (role, _), volume in zip(given, cleaned, strict=True)}
     fed = tuple(cleaned[: len(channels)])
     return Scan(fed, by_role.get("ct"), by_role.get("pet"), grid, examined, bool(holes or cut_off), tuple(notes))
+
+
+def as_examined(volume: Volume, role: str) -> Volume:
+    """With the values that `assemble_scan` gives it."""
+    return _clean(volume, role, role, may_be_blank=True)[0]
 
 
 def _clean(volume: Volume, role: str, name: str, *, may_be_blank: bool) -> tuple[Volume, np.ndarray | None]:

@@ -17,15 +17,29 @@ MAX_VOXELS = 1_000_000_000
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """A 3D array on a grid. `suv_source` says who vouches that the values are SUVbw: "dicom", "slicer" or "user".
+    """A 3D array on a grid.
 
-    `dicom_headers` has one for each slice of a volume that was read from DICOM, for exports to refer to.
+    Args:
+        array: Of real numbers, in the grid's shape. A CT is in HU.
+        grid: Where its voxels lie.
+        suv_source: Who vouches that the values are SUVbw: "dicom", "slicer" or "user".
+        dicom_headers: One for each slice of a volume that was read from DICOM, for exports to refer to.
+        suv_factors: What the slices of a DICOM PET were multiplied by; only one if that is the same for all.
+
+    Raises:
+        InputError: If the array does not fit the grid, or does not hold real numbers.
+
+    Example:
+        >>> volume = uqseg.Volume(np.zeros((10, 20, 20)), uqseg.Grid.axial((10, 20, 20), spacing_mm=(5, 2, 2)))
+        >>> volume.grid.spacing_mm.tolist()
+        [5.0, 2.0, 2.0]
     """
 
     array: np.ndarray
     grid: Grid
     suv_source: str | None = None
     dicom_headers: tuple[Any, ...] = field(default=(), repr=False)
+    suv_factors: tuple[float, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.array.ndim != 3 or self.array.shape != self.grid.shape:

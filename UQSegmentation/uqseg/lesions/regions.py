@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from uqseg.imaging.grid import Grid
+from uqseg.imaging.outline import NO_VOXELS
 from uqseg.imaging.resample import bounding_box
 from uqseg.imaging.volume import Volume
 
@@ -29,15 +30,28 @@ class Regions:
 
     @classmethod
     def connected(cls, mask: np.ndarray, grid: Grid) -> Regions:
-        """Largest first, then head to foot, so that ids depend on neither the method nor the file's axis order."""
-        box = bounding_box(mask)
-        if box is None:
-            return cls(grid, np.zeros((0, 3), np.intp), np.zeros(0, np.intp))
-        ids, count = ndimage.label(mask[box], FACES_AND_EDGES)
-        indices = np.argwhere(mask[box])
-        regions = cls.grouped(grid, indices + np.array([side.start for side in box]), ids[*indices.T] - 1, count)
+        return cls.connected_within([mask], grid)
+
+    @classmethod
+    def connected_within(cls, masks: Iterable[np.ndarray], grid: Grid) -> Regions:
+        """The regions of each mask, which stay apart from another's even where they touch.
+
+        Largest first, then head to foot, so that ids depend on neither the method nor the file's axis order.
+        """
+        parts: list[np.ndarray] = []
+        for mask in masks:
+            if box := bounding_box(mask):
+                ids, count = ndimage.label(mask[box], FACES_AND_EDGES)
+                indices = np.argwhere(mask[box])
+                parts += cls.grouped(grid, np.add(indices, [side.start for side in box]), ids[*indices.T] - 1, count)
+        regions = cls.listed(grid, parts)
         left, posterior, superior = regions.centroids_lps.round(2).T
         return regions.select(np.lexsort((left, posterior, -superior, -regions.sizes)))
+
+    @classmethod
+    def listed(cls, grid: Grid, parts: Sequence[np.ndarray]) -> Regions:
+        """From each region's voxels."""
+        return cls(grid, np.concatenate([NO_VOXELS, *parts]), np.array([len(part) for part in parts], np.intp))
 
     @classmethod
     def grouped(cls, grid: Grid, indices: np.ndarray, owners: np.ndarray, count: int) -> Regions:
@@ -66,7 +80,11 @@ class Regions:
     def select(self, which: np.ndarray) -> Regions:
         """The regions at these positions, or where this is true, renumbered."""
         parts, numbers = list(self), np.arange(len(self))[which]
-        return Regions(self.grid, np.concatenate([self.indices[:0], *(parts[n] for n in numbers)]), self.sizes[which])
+        return Regions.listed(self.grid, [parts[number] for number in numbers])
+
+    def at_least(self, volume_ml: float) -> np.ndarray:
+        """Which regions pass the size filter. One of just that size does, whatever the rounding."""
+        return self.volumes_ml >= volume_ml - 1e-9
 
     def values(self, array: np.ndarray) -> np.ndarray:
         """One value for each row of `indices`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,10 +19,17 @@ class Classes:
     head_labels: tuple[int, ...]
     has_regions: bool
     lesion_labels: frozenset[int]
+    lesion_classes: tuple[frozenset[int], ...]
 
     @classmethod
     def of(cls, dataset: Dataset, lesion_labels: tuple[int, ...]) -> Classes:
-        return cls(dataset.head_labels, dataset.has_regions, frozenset(lesion_labels))
+        """Each lesion label is a class of its own, unless the dataset names several as parts of one lesion."""
+        classes = [frozenset([label]) for label in sorted(lesion_labels)]
+        for parts in map(frozenset, dataset.members.values()):
+            if parts <= set(lesion_labels):
+                whole = parts.union(*(each for each in classes if each & parts))
+                classes = [*(each for each in classes if not each & parts), whole]
+        return cls(dataset.head_labels, dataset.has_regions, frozenset(lesion_labels), tuple(classes))
 
     @property
     def count(self) -> int:
@@ -29,7 +37,11 @@ class Classes:
         return len({0, *self.head_labels})
 
     def is_lesion(self, labels: np.ndarray) -> np.ndarray:
-        return functools.reduce(np.logical_or, (labels == label for label in self.lesion_labels))
+        return _has_any(labels, self.lesion_labels)
+
+    def lesion_masks(self, labels: np.ndarray) -> Iterator[np.ndarray]:
+        """One for each class of lesion."""
+        return (_has_any(labels, each) for each in self.lesion_classes)
 
     def labels(self, logits: torch.Tensor) -> torch.Tensor:
         heads = logits.unbind(-4)
@@ -59,3 +71,7 @@ class Classes:
         for label, head in heads:
             odds = torch.maximum(odds, head) if label in self.lesion_labels else torch.minimum(odds, -head)
         return odds
+
+
+def _has_any(labels: np.ndarray, wanted: frozenset[int]) -> np.ndarray:
+    return functools.reduce(np.logical_or, (labels == label for label in wanted))

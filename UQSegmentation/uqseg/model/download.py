@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from uqseg.errors import InputError, UQSegError
-from uqseg.jsonfile import replacing
 from uqseg.model.catalogue import Entry
 from uqseg.model.load import load_model
 from uqseg.model.settings import ModelSettings, save_settings
 from uqseg.progress import Progress, silent
+from uqseg.storage.single_file import replacing
 
 _CHUNK_BYTES, _PATIENCE_S = 1 << 20, 30
 
@@ -20,7 +20,6 @@ _CHUNK_BYTES, _PATIENCE_S = 1 << 20, 30
 def download(entry: Entry, progress: Progress = silent) -> Path:
     if not entry.url.startswith(("https://", "http://")):
         raise InputError(f"The address {entry.url} must begin with https://.")
-    entry.path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(entry.path) as draft:
         with draft.open("wb") as file:
             for chunk in _chunks(entry.url, progress):

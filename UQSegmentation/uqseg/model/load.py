@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import parsing
 from uqseg.model.model import Model
 from uqseg.model.network import Network
 from uqseg.model.nnunet.architecture import build_network
@@ -19,6 +18,7 @@ from uqseg.model.nnunet.dataset import Dataset
 from uqseg.model.nnunet.folder import find_model
 from uqseg.model.nnunet.unet import UNet
 from uqseg.model.plans import Plans
+from uqseg.storage.json_file import parsing
 
 
 def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | None = None) -> Model:

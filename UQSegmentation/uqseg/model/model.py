@@ -18,7 +18,20 @@ from uqseg.model.settings import ModelSettings, default_reference, list_labels, 
 
 @dataclass(eq=False)
 class Model:
-    """One network a fold. A setting that is neither evident nor saved raises its question when it is first needed."""
+    """A loaded model, from `load_model`.
+
+    A setting that is neither evident nor saved raises its question as an `InputError` when it is first needed.
+
+    Attributes:
+        plans: Its `patch` in voxels, `spacing_mm` and preprocessing.
+        dataset: Its `channel_names` and `label_names`.
+        sha256: The digest of each fold's weights, by fold.
+        networks: One a fold.
+
+    Example:
+        >>> list(uqseg.load_model("my_model").with_folds([1]).sha256)
+        ['1']
+    """
 
     source: str
     folder: ModelFolder
@@ -66,6 +79,7 @@ class Model:
 
     @property
     def roles(self) -> tuple[str, ...]:
+        """For each channel: "ct", "pet" or "other"."""
         if self.settings.channels is None:
             example = ",".join(["ct", "pet", *["other"] * len(self.plans.channels)][: len(self.plans.channels)])
             names = ", ".join(self.dataset.channel_names)
@@ -86,11 +100,13 @@ class Model:
         return self.settings.orientation
 
     def describe(self) -> str:
+        """What it takes and finds, in a few sentences."""
         settings, names = self.settings, self.dataset.label_names
         takes = [role.upper() for role in settings.channels or ()]
         inputs = takes if takes and "OTHER" not in takes else self.dataset.channel_names
         finds = ", ".join(names[label] for label in settings.lesion_labels or names)
-        checks = "Scans are checked against its reference." if default_reference(self.folder) else ""
+        has_reference = default_reference(self.folder, self.sha256.values()) is not None
+        checks = "Scans are checked against its reference." if has_reference else ""
         return " ".join(
             filter(None, [settings.notice, f"It takes {' and '.join(inputs)}, and outlines: {finds}.", checks])
         )

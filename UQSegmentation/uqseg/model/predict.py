@@ -27,7 +27,7 @@ _EMPTY_BELOW = -4.0  # log-odds of anything but background: a probability of 1.8
 class Prediction:
     """`labels` and `probability` (of lesion) lie on the scan's grid; the rest on the network's.
 
-    A member is one fold under one mirror. A spread is the standard deviation of members' lesion probability, and
+    A member is one fold under one mirror. A `std` is the standard deviation of members' lesion probability, and
     `votes` is the share of members that call a voxel lesion. Each is None where there was nothing to compare.
     """
 
@@ -84,7 +84,7 @@ class Inference:
 
     @torch.no_grad()
     def _run_tile(self, tile: Tile, tick: Tick) -> torch.Tensor:
-        """The mean logits, followed by one channel for each of `maps`; for a spread, its variance."""
+        """The mean logits, followed by one channel for each of `maps`; for a `std`, its variance."""
         model, patch = self.model, tile.cut(self.image).to(self.model.device)
         scouts = {}
         if self.scouting:  # two members as unlike as can be; if both see nothing at all, the rest are not asked
@@ -109,7 +109,7 @@ class Inference:
         return self._summed([passes(fold) for fold in range(len(model.networks))])
 
     def _summed(self, folds: list[Iterator[torch.Tensor]], *, empty: bool = False) -> torch.Tensor:
-        """In an empty tile, the spread of its two passes stands for both spreads."""
+        """In an empty tile, the variance of its two passes stands for both."""
         total = mirror_variance = votes = torch.zeros(())
         over_folds = RunningMoments()
         for passes in folds:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -12,9 +13,10 @@ from typing import Any
 from uqseg.errors import InputError
 from uqseg.home import user_folder
 from uqseg.imaging.orientation import check_orientation
-from uqseg.jsonfile import parsing, read_json, write_json
 from uqseg.model.nnunet.dataset import Dataset
 from uqseg.model.nnunet.folder import ModelFolder
+from uqseg.storage.json_file import parsing, read_json
+from uqseg.storage.single_file import write_json
 
 FORMAT_VERSION = 1
 FILE_NAME = "uqseg.json"
@@ -77,20 +79,30 @@ def load_settings(folder: ModelFolder) -> ModelSettings:
     return settings
 
 
-def user_reference_path(folder: ModelFolder) -> Path:
-    return user_settings_path(folder).with_name(REFERENCE_NAME)
+def user_reference_path(folder: ModelFolder, weights: Collection[str]) -> Path:
+    """`weights` has each fold's digest. A model that was trained again has the same plans, and needs its own."""
+    digest = hashlib.sha256(" ".join(sorted(weights)).encode()).hexdigest()
+    return user_settings_path(folder).with_name(f"{Path(REFERENCE_NAME).stem}-{digest[:16]}.json")
 
 
-def default_reference(folder: ModelFolder) -> Traversable | None:
-    """The user's own, or else the one that came in the model's folder."""
-    return next((file for file in (user_reference_path(folder), folder.root / REFERENCE_NAME) if file.is_file()), None)
+def default_reference(folder: ModelFolder, weights: Collection[str]) -> Traversable | None:
+    """The user's own that knows most of these weights, the latest in a tie; or else the one in the model's folder."""
+
+    def known(file: Path) -> int:
+        with parsing(str(file)):
+            return len(read_json(file)["baselines"].keys() & set(weights))
+
+    own = user_settings_path(folder).parent.glob(f"{Path(REFERENCE_NAME).stem}*.json")
+    fits = [(count, file.stat().st_mtime_ns, file) for file in own if (count := known(file))]
+    if fits:
+        return max(fits)[2]
+    return folder.root / REFERENCE_NAME if (folder.root / REFERENCE_NAME).is_file() else None
 
 
 def save_settings(folder: ModelFolder, answers: ModelSettings) -> Path:
     with parsing(f"{folder.root}'s dataset.json"):
         answers.check(Dataset.from_json(folder.dataset))
     path = user_settings_path(folder)
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, {"format_version": FORMAT_VERSION, **asdict(answers.over(load_settings(folder)))})
     return path
 

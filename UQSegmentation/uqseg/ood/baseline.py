@@ -1,4 +1,4 @@
-"""What good scans look like to one fold, and how strange a good scan can be."""
+"""What good scans look like to one fold, and how unusual a good scan can be."""
 
 from __future__ import annotations
 

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import parsing, read_json, write_json
 from uqseg.model.model import Model
 from uqseg.model.settings import default_reference
 from uqseg.ood.baseline import Baseline
 from uqseg.ood.measure import Arrays
 from uqseg.ood.measures import MEASURE_NAMES
+from uqseg.storage.json_file import parsing, read_json
+from uqseg.storage.single_file import write_json
 
 FORMAT_VERSION = 1
 NO_REFERENCE = "none"
@@ -82,13 +83,22 @@ def identity_of(model: Model) -> dict[str, Any]:
 
 def find_reference(model: Model, wish: str | os.PathLike[str] | None) -> Reference | None:
     """The file asked for, or else the model's default. "none" switches the comparison off."""
-    file = None if wish == NO_REFERENCE else Path(wish).expanduser() if wish else default_reference(model.folder)
+    if wish == NO_REFERENCE:
+        return None
+    file = Path(wish).expanduser() if wish else default_reference(model.folder, model.sha256.values())
     if file is None:
         return None
     reference = read_reference(file)
     with parsing(f"The reference {file}"):
         reference.check_fits(model, str(file))
     return reference
+
+
+def is_reference(file: Path) -> bool:
+    try:
+        return {"made_with", "baselines"} <= read_json(file).keys()
+    except InputError:
+        return False
 
 
 def read_reference(file: Traversable) -> Reference:

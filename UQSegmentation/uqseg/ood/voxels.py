@@ -1,4 +1,4 @@
-"""Where a scan is strange: each voxel's last features against those of its predicted class (Schott 2025, 5.3.2)."""
+"""Where a scan is unusual: each voxel's last features against those of its predicted class (Schott 2025, 5.3.2)."""
 
 from __future__ import annotations
 

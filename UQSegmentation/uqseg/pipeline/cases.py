@@ -62,9 +62,9 @@ def find_cases(
             raise InputError(f"{folder} has two files for one channel of the case {match[1]}; keep one.")
     if not channels:
         raise InputError(f"{folder} holds no scans; name them CASE_0000.nii.gz, with _0001 for a second channel.")
-    cases = [Case(name, tuple(files[n] for n in sorted(files))) for name, files in sorted(channels.items())]
+    cases = [Case(printable(name), tuple(files[n] for n in sorted(files))) for name, files in sorted(channels.items())]
     if labels is not None:
-        found = {match[1]: file for file, match in _matching(Path(labels).expanduser(), rf"(.+?){_ENDING}")}
+        found = {printable(match[1]): file for file, match in _matching(Path(labels).expanduser(), rf"(.+?){_ENDING}")}
         _require_all(cases, found, f"{labels} has no labels")
         cases = [replace(case, labels=found[case.name]) for case in cases]
     if patients is not None:
@@ -72,6 +72,11 @@ def find_cases(
         _require_all(cases, said, f"{patients} names no patient")
         cases = [replace(case, patient=said[case.name].casefold()) for case in cases]
     return cases
+
+
+def printable(name: str) -> str:
+    """A file's name, with any byte that is not UTF-8 as an escape."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def has_scan_files(folder: Path) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,6 +15,11 @@ from uqseg.model.normalise import SCALE_FREE_SCHEMES
 _HIGHEST_MEAN_SUV = 100
 
 
+def check_images(images: object) -> None:
+    if not isinstance(images, list | tuple):
+        raise InputError(f"images must be a list, with one entry a channel, not a {type(images).__name__}.")
+
+
 def gather_scan(
     model: Model,
     *,
@@ -25,12 +29,10 @@ def gather_scan(
     pet_units: str | None = None,
 ) -> Scan:
     """`ct` and `pet` go to the channels with those roles, and `images` fill the rest in order."""
-    if isinstance(images, str | os.PathLike | Volume):
-        raise InputError("images must be a list, with one entry a channel.")
     named = {role: source for role, source in (("ct", ct), ("pet", pet)) if source is not None}
     roles = model.roles if named else model.settings.channels or ("other",) * len(model.plans.channels)
     if len(images) != sum(role not in named for role in roles):
-        raise InputError(_what_is_needed(model, roles, [*named, *["an image"] * len(images)]))
+        raise InputError(_what_is_needed(model, roles, [*named, *("an image" for _ in images)]))
     rest = iter(images)
     channels = [_read(named[role] if role in named else next(rest), role, pet_units) for role in roles]
     beside = {role: _read(source, role, pet_units) for role, source in named.items() if role not in roles}

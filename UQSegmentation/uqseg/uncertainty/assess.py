@@ -1,13 +1,14 @@
-"""Run the methods that apply, and put their scores in the result's terms."""
+"""Run the methods that apply, and put their scores in a result's terms."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from uqseg.errors import InputError
+from uqseg.findings.lesion import Trust, column_of, number_or_none
+from uqseg.findings.scoring import COMBINED, MethodRecord, Scoring, Thresholds
 from uqseg.model.model import Model
 from uqseg.options import Options, check_choice
 from uqseg.uncertainty.method import Evidence, get_method
@@ -17,8 +18,10 @@ from uqseg.uncertainty.reasons import reasons
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    columns: dict[str, np.ndarray]
-    summary: dict[str, Any]
+    """`trust` has one entry for each of the evidence's lesions."""
+
+    trust: list[Trust]
+    scoring: Scoring
     voxel_map: np.ndarray | None
 
 
@@ -44,31 +47,23 @@ def assess(evidence: Evidence) -> Assessment:
         if name != chosen:
             evidence.scores(name)
     voxel_map = evidence.voxel_map(chosen)  # last, so that only one map is in memory at a time
-    levels = ranking.levels(evidence.scores("combined"))
-    columns = {
-        "uncertainty": evidence.uncertainty(chosen) / ranking.normalisers.get(chosen, 1),
-        "level": levels,
-        "reason": reasons(evidence, levels),
-    }
-    measures = {}
-    for name in names:
-        method, column = get_method(name), name.replace("-", "_")
-        columns[column] = evidence.scores(name)
-        scale = method.scale
-        if method.unbounded and name in ranking.normalisers:
-            scale = (0.0, 2 * ranking.normalisers[name])
-        measures[name] = {
-            "title": method.title,
-            "column": column,
-            "scale": scale,
-            "scan_score": evidence.scan_score(name),
-        }
-        if method.voxel_map:
-            measures[name]["map_top"] = method.map_ceiling if method.lesion_scores else scale[1]
-    summary = {
-        "method": chosen,
-        "scan_uncertainty": measures[chosen]["scan_score"],
-        "measures": measures,
-        "ranking": {"check_from": ranking.check_from, "doubtful_from": ranking.doubtful_from, "fitted": ranking.fitted},
-    }
-    return Assessment(columns, summary, voxel_map)
+    levels = ranking.levels(evidence.scores(COMBINED))
+    uncertainty = evidence.uncertainty(chosen) / ranking.normalisers.get(chosen, 1)
+    scores = {name: evidence.scores(name) for name in names}
+    trust = [
+        Trust(
+            level, reason, number_or_none(uncertainty[at]), {name: number_or_none(scores[name][at]) for name in names}
+        )
+        for at, (level, reason) in enumerate(zip(levels, reasons(evidence, levels), strict=True))
+    ]
+    thresholds = Thresholds(ranking.check_from, ranking.doubtful_from, ranking.fitted)
+    return Assessment(trust, Scoring(chosen, {name: _record(evidence, name) for name in names}, thresholds), voxel_map)
+
+
+def _record(evidence: Evidence, name: str) -> MethodRecord:
+    method, normalisers = get_method(name), evidence.ranking.normalisers
+    scale = (0.0, 2 * normalisers[name]) if method.unbounded and name in normalisers else method.scale
+    map_top = None
+    if method.voxel_map:
+        map_top = method.map_ceiling if method.lesion_scores else scale[1]
+    return MethodRecord(method.title, column_of(name), scale, evidence.scan_score(name), map_top)

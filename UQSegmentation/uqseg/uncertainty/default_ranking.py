@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from uqseg.jsonfile import parsing
 from uqseg.model.model import Model
 from uqseg.options import Options
+from uqseg.storage.json_file import parsing
 from uqseg.uncertainty.method import get_method
 from uqseg.uncertainty.ranking import Ranking
 
-# By the first spread that the run can measure. docs/uncertainty.md says how they were made.
+# By the first standard deviation that the run can measure. docs/uncertainty.md says how they were made.
 _DEFAULTS = {
     "tta": Ranking(
         intercept=-0.1, weights={"tta": 11.6, "elongation": 1.58, "log_odds": -0.18, "size": -0.22, "burden": -0.28}

@@ -71,12 +71,17 @@ class Evidence:
     ) -> Evidence:
         """Run the network and find every lesion, whatever its size."""
         prediction = predict(model, prepared, options, progress)
-        lesions = Regions.connected(model.classes.is_lesion(prediction.labels), prepared.placement.scan_grid)
+        lesions = Regions.connected_within(model.classes.lesion_masks(prediction.labels), prepared.placement.scan_grid)
         return cls(model, options, ranking, prepared, prediction, lesions, progress)
 
     @functools.cached_property
     def support(self) -> Support:
         return Support.of(self.prediction, self.prepared.placement, self.lesions, self.prepared.examined)
+
+    @property
+    def kept(self) -> np.ndarray:
+        """Which of `lesions` pass the user's size filter."""
+        return self.lesions.at_least(self.options.min_volume_ml)
 
     @property
     def lesion_probabilities(self) -> np.ndarray:

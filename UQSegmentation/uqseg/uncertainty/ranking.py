@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from uqseg.lesions.totals import DEFAULT_WIDENING
+from uqseg.findings.kinds import Level
+from uqseg.findings.totals import DEFAULT_WIDENING
 
-LEVELS = ("confident", "check", "doubtful")
+LEVELS = (Level.CONFIDENT, Level.CHECK, Level.DOUBTFUL)
 Features = Mapping[str, np.ndarray]
 
 
@@ -37,5 +38,5 @@ class Ranking:
     def doubt(self, features: Features) -> np.ndarray:
         return expit(self.intercept + sum(weight * features[name] for name, weight in self.weights.items()))
 
-    def levels(self, doubt: np.ndarray) -> np.ndarray:
-        return np.array(LEVELS)[np.searchsorted([self.check_from, self.doubtful_from], doubt, "right")]
+    def levels(self, doubt: np.ndarray) -> list[Level]:
+        return [LEVELS[at] for at in np.searchsorted([self.check_from, self.doubtful_from], doubt, "right")]

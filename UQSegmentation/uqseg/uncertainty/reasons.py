@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from uqseg.findings.kinds import Level
 from uqseg.uncertainty.features import features
 from uqseg.uncertainty.method import Evidence
 
@@ -18,7 +19,7 @@ _COMPLAINTS = {
 _WORTH_NAMING = 0.25  # in log-odds of doubt
 
 
-def reasons(evidence: Evidence, levels: np.ndarray) -> np.ndarray:
+def reasons(evidence: Evidence, levels: list[Level]) -> list[str]:
     """The one or two things that added most to each lesion's doubt."""
     found, weights = features(evidence), evidence.ranking.weights
     names = [name for name in _COMPLAINTS if name in weights]
@@ -28,9 +29,9 @@ def reasons(evidence: Evidence, levels: np.ndarray) -> np.ndarray:
     texts = []
     for level, amounts in zip(levels, added, strict=True):
         worst = [_COMPLAINTS[names[n]][1] for n in np.argsort(-amounts)[:2] if amounts[n] >= _WORTH_NAMING]
-        if level == "confident":
+        if level is Level.CONFIDENT:
             texts.append("The model outlines it firmly.")
         else:
             sentence = ", and ".join(worst) or "no one thing stands out, but several are borderline"
             texts.append(f"{sentence[0].upper()}{sentence[1:]}.")
-    return np.array(texts, str)
+    return texts

@@ -19,10 +19,10 @@ class ObliqueGrid:
         )
         steps = np.array(ends) - origin
         basis = np.linalg.qr(steps.T)[0]
-        self._to_sheet = steps @ basis
-        pixel_mm = np.linalg.svd(self._to_sheet, compute_uv=False).min() / 1.5
-        self._to_sheet /= pixel_mm
-        corners = np.array([(u, v) for u in (0, self._shape[0] - 1) for v in (0, self._shape[1] - 1)]) @ self._to_sheet
+        self._to_pixels = steps @ basis
+        pixel_mm = np.linalg.svd(self._to_pixels, compute_uv=False).min() / 1.5
+        self._to_pixels /= pixel_mm
+        corners = np.array([(u, v) for u in (0, self._shape[0] - 1) for v in (0, self._shape[1] - 1)]) @ self._to_pixels
         self._first = np.floor(corners.min(0)) - 1
         size = (np.ceil(corners.max(0)) + 2 - self._first).astype(int).tolist()
         direction = np.column_stack([np.cross(*basis.T[::-1]), basis])
@@ -30,14 +30,14 @@ class ObliqueGrid:
         self.grid = Grid((1, *size), spacing, direction, origin + basis @ self._first * pixel_mm)
 
     def draw(self, mask: np.ndarray) -> np.ndarray:
-        """A mask on the plane, as the sheet's voxels, one a row. `read` gives it back exactly."""
+        """A mask on the plane, as voxels of `grid`, one a row. `read` gives it back exactly."""
         pixels = np.moveaxis(np.indices(self.grid.shape[1:]), 0, -1) + self._first
-        nearest = (pixels @ np.linalg.inv(self._to_sheet)).round().astype(int)
+        nearest = (pixels @ np.linalg.inv(self._to_pixels)).round().astype(int)
         inside = ((nearest >= 0) & (nearest < self._shape)).all(-1)
         return np.argwhere((inside & mask[*np.moveaxis(nearest * inside[..., None], -1, 0)])[None])
 
     def read(self, voxels: np.ndarray) -> np.ndarray:
         painted = np.zeros(self.grid.shape[1:], bool)
         painted[*voxels[:, 1:].T] = True
-        pixels = (np.moveaxis(np.indices(self._shape), 0, -1) @ self._to_sheet - self._first).round().astype(int)
+        pixels = (np.moveaxis(np.indices(self._shape), 0, -1) @ self._to_pixels - self._first).round().astype(int)
         return painted[*np.moveaxis(pixels, -1, 0)]

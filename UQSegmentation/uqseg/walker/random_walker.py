@@ -27,9 +27,24 @@ def random_walker(
 ) -> np.ndarray:
     """The probability that a walk from each voxel meets a foreground seed first, as float32.
 
-    `image` is 3D, or (channels, z, y, x) for PET and CT together. `seeds` has 0 for unknown, 1 for background and 2 for
-    foreground. `spacing` is in mm, in the array's axis order. `prior` is a probability that each voxel is drawn to by
-    `prior_weight`, where an edge weighs at most 1. `start` is an earlier answer, which only saves time.
+    Args:
+        image: 3D, or (channels, z, y, x) for PET and CT together.
+        seeds: 0 for unknown, 1 for background and 2 for foreground.
+        spacing: In mm, in the array's axis order.
+        beta: How strongly a step in intensity holds a walk back.
+        prior: A probability that each voxel is drawn to by `prior_weight`, where an edge weighs at most 1.
+        start: An earlier answer, which only saves time.
+        tolerance: The error that may be left in the probability.
+        device: As in `Options`.
+
+    Raises:
+        InputError: If there are no seeds, or the arrays do not fit each other.
+
+    Example:
+        >>> image, seeds = np.zeros((2, 8, 8, 8))
+        >>> image[:4], seeds[0], seeds[7] = 100, 2, 1
+        >>> int((uqseg.random_walker(image, seeds) > 0.5).sum())
+        256
     """
     channels, seeds, spacing_mm = as_channels(image), np.asarray(seeds), as_spacing(spacing)
     shape = channels.shape[1:]

@@ -9,7 +9,7 @@ import numpy as np
 
 from uqseg.imaging.resample import resample
 from uqseg.imaging.volume import Volume
-from uqseg.walker.plane import Plane
+from uqseg.walker.loop import SliceLoop, box_to_json
 from uqseg.walker.session import ActiveSession
 
 
@@ -26,19 +26,13 @@ def begin(scans: Sequence[Volume], priors: dict[str, Volume], strategy: str) -> 
     return ActiveSession(image, grid.spacing_mm, strategy=strategy, **maps)  # type: ignore[arg-type]
 
 
-def next_round(
-    session: ActiveSession, *, drawn: list[Any], asked: list[Any], box: list[list[int]] | None, oblique: bool
-) -> dict[str, Any]:
+def next_round(session: ActiveSession, loop: SliceLoop, *, oblique: bool) -> dict[str, Any]:
     """The present mask and uncertainty within the box, and the next question."""
-    session.restore(
-        [(Plane.from_json(plane), mask) for plane, mask in drawn],
-        set(map(Plane.from_json, asked)),
-        box and tuple(slice(*side) for side in box),  # type: ignore[arg-type]
-    )
+    session.take_up(loop)
     query = session.next_plane() if oblique else session.next_slice()
     gain = session.estimate.gain
     return {
-        "box": [(side.start, side.stop) for side in session.box],
+        "box": box_to_json(session.box),
         "mask": session.estimate.probability > 0.5,
         "uncertainty": (gain * (100 / max(float(gain.max()), 1e-9))).astype(np.uint8),
         "error": session.estimated_error,

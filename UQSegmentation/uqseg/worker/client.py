@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from typing import Any
 from uqseg.errors import CancelledError, InputError, UQSegError, explain
 from uqseg.progress import Progress, silent
 from uqseg.worker.exchange import EVENTS, REQUEST, decode, encode
+from uqseg.worker.scratch import Scratch
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # Windows would open a console for each process
 _POLL_S = 0.02
@@ -36,9 +36,9 @@ class Worker:
     def __init__(self, python: str = sys.executable, environment: Mapping[str, str] | None = None) -> None:
         self.python, self.environment = python, environment
         self.process: subprocess.Popen[bytes] | None = None
-        self._folder = Path(tempfile.mkdtemp(prefix="uqseg-"))  # readable by this user alone
+        self._scratch = Scratch()
+        self._folder = self._scratch.path
         self.log = self._folder / "worker.log"
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
     def submit(self, command: str, **arguments: Any) -> Job:
         folder = Path(tempfile.mkdtemp(dir=self._folder))

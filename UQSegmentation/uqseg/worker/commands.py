@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +41,7 @@ class Commands:
     def estimate(self, *, model: str, grids: dict[str, Grid], progress: Progress, **options: Any) -> dict[str, Any]:
         from uqseg.model.device import on_device
         from uqseg.pipeline.estimate import estimate_seconds, seconds_a_voxel
-        from uqseg.pipeline.segment import Segmenter
+        from uqseg.pipeline.segmenter import Segmenter
 
         run = Segmenter(self._model(model, progress, options.get("folds")), uqseg.Options(**options))
         if (device := str(run.device.device)) not in self._speeds:
@@ -50,12 +49,15 @@ class Commands:
         seconds = estimate_seconds(run.model, run.options, grids, self._speeds[device])
         return {"device": run.device.reason, "seconds": seconds}
 
-    def segment(self, *, model: str, progress: Progress, **arguments: Any) -> uqseg.Result:
+    def segment(self, *, model: str, progress: Progress, **arguments: Any) -> dict[str, Any]:
+        from uqseg.findings.transfer import to_message
+
         result = uqseg.segment(self._model(model, progress, arguments.get("folds")), progress=progress, **arguments)
-        return replace(result, scan={})
+        return to_message(uqseg.Review(result), result.maps, {})
 
     def batch(self, *, model: str, progress: Progress, **arguments: Any) -> list[dict[str, Any]]:
-        return uqseg.batch(self._model(model, progress, arguments.get("folds")), progress=progress, **arguments).cases
+        loaded = self._model(model, progress, arguments.get("folds"))
+        return list(uqseg.batch(loaded, progress=progress, **arguments).cases)
 
     def commission(self, *, model: str, progress: Progress, **arguments: Any) -> str:
         loaded = self._model(model, progress, arguments.get("folds"))
@@ -67,46 +69,39 @@ class Commands:
         download(Entry(**entry), progress)
 
     def open(self, *, folder: str, progress: Progress) -> dict[str, Any]:
-        from uqseg.cohort.stored import open_result
+        from uqseg.findings.transfer import to_message
 
         progress("Opening", 0)
-        result = open_result(Path(folder))
-        files = {role: [str(header.filename) for header in scan.dicom_headers] for role, scan in result.scan.items()}
-        return {"result": result, "dicom": files}
+        review = uqseg.open_review(folder)
+        images = review.read_scan().images
+        files = {role: [str(header.filename) for header in image.dicom_headers] for role, image in images.items()}
+        return {"review": to_message(review, review.computed.maps, images), "dicom": files}
 
     def export(
-        self, *, result: uqseg.Result, folder: str, dicom: dict[str, list[str] | None], progress: Progress
-    ) -> str | None:
-        """`dicom` has the files of each scan that came from DICOM. Returns why there is no SEG, if one was due."""
-        from uqseg.cohort.stored import save_review
-        from uqseg.imaging.dicom.series import choose_series
-        from uqseg.report.files import NO_DICOM
-        from uqseg.report.folder import DICOM_SEG, check_writable
+        self, *, review: dict[str, Any], folder: str, home: str | None, dicom: dict[str, Any], progress: Progress
+    ) -> dict[str, Any]:
+        """`home` is the folder that it was opened from. `dicom` has the files of each scan that came from DICOM."""
+        from uqseg.findings.transfer import from_message, work_to_json
+        from uqseg.reviewing.from_scene import export_review
 
         progress("Saving", 0)
-        check_writable(Path(folder))
-        unreadable = False
-        for role, files in dicom.items():
-            if files is not None:
-                try:
-                    headers = tuple(choose_series(uqseg.Dicom(files), role))
-                    result.scan[role] = replace(result.scan[role], dicom_headers=headers)
-                except (OSError, KeyError, uqseg.InputError):
-                    unreadable = True
-        save_review(result, Path(folder))
-        if unreadable and not (Path(folder) / DICOM_SEG).exists():
-            return f"{NO_DICOM} the scan or its DICOM files are no longer at hand."
-        return result.summary.get("dicom_note")
+        ours = from_message(review)
+        saved = export_review(ours, Path(folder), Path(home) if home else None, dicom)
+        is_outdated = saved.review.computed.provenance != ours.computed.provenance
+        return {"dicom_note": saved.dicom_note, "is_outdated": is_outdated, **work_to_json(saved.review)}
 
-    def walk(self, *, start: dict[str, Any] | None, progress: Progress, **state: Any) -> dict[str, Any]:
+    def walk(
+        self, *, start: dict[str, Any] | None, loop: dict[str, Any], oblique: bool, progress: Progress
+    ) -> dict[str, Any]:
         """`start` begins a new session; without it, the last one goes on."""
+        from uqseg.walker.loop import SliceLoop
         from uqseg.walker.remote import begin, next_round
 
         progress("Filling the volume", 0)
         if start is not None:
             self._session = begin(**start)
         assert self._session is not None
-        return next_round(self._session, **state)
+        return next_round(self._session, SliceLoop.from_json(loop), oblique=oblique)
 
     def _model(self, where: str, progress: Progress, folds: Sequence[int | str] | None = None) -> Model:
         """The model of the last job, unless it is another, its files have changed, or it lacks a fold."""

@@ -6,7 +6,6 @@ appends one JSON line an event to `events.jsonl`, and ends with "done" or "faile
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import uuid
 from pathlib import Path
@@ -17,7 +16,6 @@ import numpy as np
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.volume import Volume
-from uqseg.report.result import Result
 
 REQUEST, EVENTS = "request.json", "events.jsonl"
 _KIND = "__kind__"
@@ -35,9 +33,8 @@ def encode(value: Any, folder: Path) -> str:
             return {_KIND: "grid", **item.to_json()}
         if isinstance(item, Volume):
             return {_KIND: "Volume", "array": item.array, "grid": item.grid, "suv_source": item.suv_source}
-        if isinstance(item, Result | Dicom):
-            fields = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-            return {_KIND: type(item).__name__, **fields}
+        if isinstance(item, Dicom):
+            return {_KIND: "Dicom", **vars(item)}
         if isinstance(item, Path):
             return str(item)
         if isinstance(item, np.generic | range):
@@ -54,6 +51,6 @@ def decode(text: str | bytes, folder: Path) -> Any:
             return np.load(folder / Path(fields["name"]).name, allow_pickle=False)
         if kind == "grid":
             return Grid.from_json(fields)
-        return fields if kind is None else {"Volume": Volume, "Result": Result, "Dicom": Dicom}[kind](**fields)
+        return fields if kind is None else {"Volume": Volume, "Dicom": Dicom}[kind](**fields)
 
     return json.loads(text, object_hook=build)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pydicom
@@ -16,12 +17,16 @@ from uqseg.imaging.dicom.suv import suv_factor
 from uqseg.imaging.volume import Volume
 
 
-def read_dicom(source: Dicom, role: str = "other") -> Volume:
+def read_dicom(source: Dicom, role: str = "other", suv_factors: Sequence[float] = ()) -> Volume:
+    """`suv_factors` are those of an earlier reading, to be used again."""
     try:
         with warnings.catch_warnings(action="ignore"):  # pydicom's would print header values
             slices, grid = stack(choose_series(source, role))
             is_pet = slices[0].Modality == "PT"
-            factors = suv_factor(slices, source) if is_pet else np.ones(len(slices))
+            if is_pet and len(suv_factors) in (1, len(slices)):
+                factors = np.broadcast_to(suv_factors, len(slices))
+            else:
+                factors = suv_factor(slices, source) if is_pet else np.ones(len(slices))
             array = np.empty(grid.shape, np.float32)
             for out, header, factor in zip(array, slices, factors, strict=True):
                 out[:] = _rescaled_pixels(header) * factor
@@ -31,7 +36,10 @@ def read_dicom(source: Dicom, role: str = "other") -> Volume:
         raise InputError(
             f"A DICOM file is cut short, damaged or incomplete ({type(error).__name__}); export the series again."
         ) from None
-    return Volume(array, grid, "dicom" if is_pet else None, tuple(slices))
+    if not is_pet:
+        return Volume(array, grid, None, tuple(slices))
+    distinct = factors if np.ptp(factors) else factors[:1]
+    return Volume(array, grid, "dicom", tuple(slices), tuple(distinct.tolist()))
 
 
 def _rescaled_pixels(header: FileDataset) -> np.ndarray:

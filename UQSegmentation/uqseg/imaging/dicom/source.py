@@ -12,9 +12,22 @@ from uqseg.errors import InputError
 
 @dataclass(frozen=True)
 class Dicom:
-    """A folder, or a list of files. `series` is a series number or UID. The rest replace the header's values for SUV.
+    """A DICOM series, with what its header lacks. Each value that is given replaces the header's for the SUV.
 
-    Times are "HH:MM[:SS]" or "YYYY-MM-DD HH:MM[:SS]".
+    Args:
+        path: A folder, or a list of files.
+        series: Its series number or UID, where there are several.
+        weight_kg: With `height_cm` and `sex` ("M", "F" or "O"), the patient's.
+        dose_mbq: As injected, of a nuclide with the half-life `half_life_min`.
+        injection_time: With `scan_time`, as "HH:MM[:SS]" or "YYYY-MM-DD HH:MM[:SS]".
+
+    Raises:
+        InputError: For a value that cannot be right.
+
+    Example:
+        >>> usual, heavier = (uqseg.read_volume(uqseg.Dicom("study", weight_kg=kg), role="pet") for kg in (70, 140))
+        >>> round(float(heavier.array.max() / usual.array.max()), 3)
+        2.0
     """
 
     path: str | os.PathLike[str] | Sequence[str]

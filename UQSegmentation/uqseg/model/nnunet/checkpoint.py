@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import parsing
+from uqseg.storage.json_file import parsing
 
 # nnU-Net logs its losses as NumPy scalars. These build numbers only, under the names of NumPy 1 and 2.
 _SCALAR = np.float32().__reduce__()[0]

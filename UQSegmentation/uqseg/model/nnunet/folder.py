@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from uqseg.errors import InputError
-from uqseg.jsonfile import read_json
 from uqseg.model.catalogue import CATALOGUE
+from uqseg.storage.json_file import read_json
 
 STARTER = "starter"
 STARTER_FOLDER = Path(__file__).resolve().parents[2] / "starter_model"

@@ -1,0 +1,1 @@
+"""The scene logic of a correction, with no Qt."""

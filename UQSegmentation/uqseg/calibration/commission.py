@@ -1,0 +1,178 @@
+"""Commissioning: learn what a site's good scans look like to a model and, from labels, how to rank its lesions."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from uqseg.calibration.labelled_case import compare_with_labels
+from uqseg.errors import InputError
+from uqseg.model.model import Fold
+from uqseg.model.prepare import prepare
+from uqseg.model.settings import user_reference_path
+from uqseg.ood.baseline import GoodScan, fit_baseline
+from uqseg.ood.measure import get_measure
+from uqseg.ood.measures import DEFAULT_MEASURE, MEASURE_NAMES
+from uqseg.ood.patients import patient_numbers, thumbnail
+from uqseg.ood.reference import NO_REFERENCE, Reference, identity_of, is_reference
+from uqseg.ood.spacing import spacing_problem
+from uqseg.ood.voxels import class_sums
+from uqseg.options import OptionKeywords, Options
+from uqseg.pipeline.cases import Case, find_cases
+from uqseg.pipeline.segmenter import ModelSource, Segmenter
+from uqseg.progress import Progress, silent, within
+from uqseg.storage.single_file import check_replaceable
+from uqseg.uncertainty.default_ranking import conditions_of
+
+FEWEST_PATIENTS = 5
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Commissioning:
+    """What `commission` learnt.
+
+    Attributes:
+        reference: What is saved. It holds statistics, and no image.
+        same_patient: The groups of cases that were counted as one patient. They are not saved.
+
+    Example:
+        >>> uqseg.commission("my_model", scans="good_scans").reference.scans
+        6
+    """
+
+    reference: Reference
+    same_patient: list[list[str]]
+
+    def describe(self) -> str:
+        """What it rests on and what was fitted, in a few lines."""
+        reference = self.reference
+        patients = len(next(iter(reference.baselines.values())).scores)
+        lines = [
+            f"The reference rests on {reference.scans} scans of {patients} patients. With so few, up to 1 in "
+            f"{patients + 1} good scans may be flagged.",
+            *(f"Counted as one patient: {', '.join(names)}." for names in self.same_patient),
+        ]
+        if reference.ranking:
+            report, fitted = reference.ranking["report"], reference.ranking["fit"]["fitted"]
+            lines.append(f"Of {report['lesions']} lesions, {report['false']} were false.")
+            if "auc_fitted" in report:
+                lines.append(
+                    f"False-lesion AUC: {report['auc_default']:.2f} with the default weights, "
+                    f"{report['auc_fitted']:.2f} with fitted ones on left-out patients."
+                )
+            else:
+                lines.append(
+                    "That is too few true or false lesions, or too few patients, to fit weights or thresholds."
+                )
+            lines.append(f"Fitted and kept: {', '.join(fitted) or 'nothing'}.")
+        return "\n".join(lines)
+
+
+def commission(
+    model: ModelSource,
+    *,
+    scans: Folder,
+    labels: Folder | None = None,
+    patients: Folder | None = None,
+    out: Folder | None = None,
+    save_default: bool = False,
+    measure: str = DEFAULT_MEASURE,
+    sensitivity: float | None = None,
+    progress: Progress = silent,
+    **options: Unpack[OptionKeywords],
+) -> Commissioning:
+    """Learn from a site's good scans what a model can be trusted on, as `uqseg commission` does.
+
+    Args:
+        model: As for `segment`. So are `progress` and the options.
+        scans: A folder of files named `CASE_0000.nii.gz`, from 5 patients at the least.
+        labels: A folder of true labels named `CASE.nii.gz`, to fit the lesions' ranking and intervals too.
+        patients: A table with the columns case and patient.
+        out: The reference file to write.
+        save_default: Whether these weights are to use it whenever no reference is named.
+        measure: The OOD measure.
+        sensitivity: The share of false lesions to call doubtful. By default, where Youden's J is highest.
+
+    Raises:
+        InputError: If there are too few patients, a scan cannot be used, or `out` is a file but no reference.
+
+    Example:
+        >>> _ = uqseg.commission("my_model", scans="good_scans", out="site.json")
+        >>> uqseg.segment("my_model", ct="ct.nii.gz", pet="pet.nii.gz", reference="site.json").check.reference_patients
+        6
+    """
+    if measure not in MEASURE_NAMES:
+        raise InputError(f"There is no measure {measure!r}; choose from {', '.join(MEASURE_NAMES)}.")
+    if sensitivity is not None and not (0 < sensitivity <= 1 and labels):
+        raise InputError(f"A sensitivity needs --labels and must lie between 0 and 1, not {sensitivity}.")
+    paths = [] if out is None else [Path(out).expanduser()]
+    for path in paths:
+        check_replaceable(path, "reference", is_reference)
+    cases = find_cases(scans, labels, patients)
+    _require_enough(len(cases), len(cases))
+    segmenter = Segmenter(model, replace(Options(**options), reference=NO_REFERENCE), progress)
+    reference, numbers = _reference_of(segmenter, cases, measure, progress)
+    if labels is not None:
+        reference = replace(reference, ranking=_ranking_of(segmenter, cases, numbers, sensitivity, progress))
+    if save_default:
+        paths.append(user_reference_path(segmenter.model.folder, segmenter.model.sha256.values()))
+    for path in paths:
+        reference.save(path)
+    groups = [[case.name for case, n in zip(cases, numbers, strict=True) if n == one] for one in np.unique(numbers)]
+    return Commissioning(reference, [names for names in groups if len(names) > 1])
+
+
+def _reference_of(
+    segmenter: Segmenter, cases: list[Case], name: str, progress: Progress
+) -> tuple[Reference, np.ndarray]:
+    model, measure = segmenter.model, get_measure(name)
+    model.move_to(segmenter.device.device)
+    folds = {digest: Fold(model, net) for digest, net in zip(model.sha256.values(), model.networks, strict=True)}
+    good: dict[str, list[GoodScan]] = {digest: [] for digest in folds}
+    sums: dict[str, list[np.ndarray]] = {digest: [] for digest in folds}
+    thumbnails = []
+    for number, case in enumerate(cases):
+        with case.named_in_errors():
+            scan = segmenter.read(case)
+            if problem := spacing_problem(scan, model):
+                raise InputError(f"{problem} Take it out of the reference scans.")
+            image = prepare(scan, model).image
+        thumbnails.append(thumbnail(image))
+        for digest, fold in folds.items():
+            progress("Learning the scans", number / len(cases))
+            good[digest].append(GoodScan.of(fold, measure, image))
+            sums[digest].append(class_sums(fold, image))
+    numbers = patient_numbers([case.patient for case in cases], thumbnails)
+    _require_enough(len(cases), len(set(numbers)))
+    baselines = {d: fit_baseline(fold, measure, good[d], sums[d], numbers, progress) for d, fold in folds.items()}
+    return Reference(identity_of(model), len(cases), name, baselines), numbers
+
+
+def _ranking_of(
+    segmenter: Segmenter, cases: list[Case], patients: np.ndarray, sensitivity: float | None, progress: Progress
+) -> dict[str, Any]:
+    from uqseg.calibration.fit_ranking import fit_ranking  # scikit-learn is slow to load, and needed only with labels
+
+    records = []
+    for number, case in enumerate(cases):
+        with case.named_in_errors():
+            scan = segmenter.read(case)
+            truth = case.true_labels(scan.grid)
+        evidence = segmenter.evidence(scan, within(progress, "Segmenting the labelled scans", number, len(cases)))
+        result = segmenter.result_of(evidence, scan)
+        records.append(compare_with_labels(case.name, str(patients[number]), evidence, result, truth))
+    ranking, report = fit_ranking(records, segmenter.ranking, sensitivity)
+    return {"conditions": conditions_of(segmenter.model, segmenter.options), "fit": asdict(ranking), "report": report}
+
+
+def _require_enough(scans: int, patients: int) -> None:
+    if patients < FEWEST_PATIENTS:
+        found = f"{scans} scans" + (f" of {patients} patients" if patients < scans else "")
+        raise InputError(
+            f"A reference needs scans of at least {FEWEST_PATIENTS} patients, and {found} are too few; give 20 or more."
+        )

@@ -1,0 +1,1 @@
+"""A result as files, pictures and words, and its folder read back."""

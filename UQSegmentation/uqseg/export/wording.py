@@ -1,0 +1,113 @@
+"""A result in words, the same in the terminal, the panel and the report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from uqseg.findings.kinds import CheckStatus, Level
+from uqseg.findings.lesion import Lesion, Region
+from uqseg.findings.scoring import COMBINED, MethodRecord
+from uqseg.findings.totals import Totals
+
+_TOTALS = {
+    "lesion_count": ("Lesions", "{:.0f}", ""),
+    "volume_ml": ("Total volume", "{:.1f}", " ml"),
+    "tlg": ("TLG", "{:.1f}", " g"),
+    "suv_mean": ("SUVmean", "{:.2f}", ""),
+    "dmax_mm": ("Dmax", "{:.0f}", " mm"),
+}
+CHECK_TITLES = {
+    CheckStatus.IN_DISTRIBUTION: "Scan check passed",
+    CheckStatus.FLAGGED: "Scan flagged",
+    CheckStatus.NOT_CHECKED: "Scan not checked",
+}
+
+
+def total_lines(totals: Totals) -> list[tuple[str, str, str]]:
+    """Title, value and interval of each total that the result has."""
+    lines = []
+    for name, (title, layout, unit) in _TOTALS.items():
+        if totals.get(name) is not None:
+            limits = totals.intervals[name]
+            interval = " to ".join(map(layout.format, limits)) if limits else ""
+            lines.append(
+                (f"{title} (partial)" if totals.partial else title, layout.format(totals[name]) + unit, interval)
+            )
+    return lines
+
+
+def counted_noun(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    layout: str = "{}"
+    brief: bool = False  # for a narrow table, in which a score of an earlier outline gives way to "edited"
+
+    def text(self, region: Region) -> str:
+        if self.key == "decision" and not region.volume_ml:
+            return "erased"
+        if self.key == "decision" and region.another_look:
+            return "look again"
+        value = region.get(self.key)
+        text = "" if value is None else self.layout.format(value)
+        is_score = self.key not in (*_MEASUREMENTS, "id", "decision")
+        if text in ("", Level.ADDED) or not (is_score and region.get("edited")):
+            return text
+        return "edited" if self.brief else f"{text} (before edit)"
+
+
+_MEASUREMENTS = {
+    column.key: column
+    for column in (
+        Column("volume_ml", "ml", "{:.2f}"),
+        Column("long_axis_mm", "mm", "{:.0f}"),
+        Column("suv_max", "SUVmax", "{:.1f}"),
+        Column("hu_mean", "HU", "{:.0f}"),
+    )
+}
+
+
+def lesion_columns(present: Sequence[str], method: MethodRecord, *, brief: bool = False) -> list[Column]:
+    """What a reader sees of each lesion."""
+    score = [] if method.column == COMBINED else [Column(method.column, "Score", "{:.3g}", brief)]
+    columns = [
+        Column("id", "No."),
+        Column("level", "Trust", brief=brief),
+        *score,
+        *_MEASUREMENTS.values(),
+        Column("decision", "Decision"),
+    ]
+    return [column for column in columns if column.key in present]
+
+
+def missed_columns(present: Sequence[str]) -> list[Column]:
+    columns = [Column("id", "No."), Column("support", "Support", "{:.0%}"), *_MEASUREMENTS.values()]
+    return [column for column in columns if column.key in present]
+
+
+def reason_of(lesion: Lesion) -> str:
+    trust, sentences = lesion.trust, [lesion.another_look]
+    if lesion.another_look and lesion.decision:
+        sentences.append(f"It now stands as {lesion.decision}.")
+    if lesion.edited and trust.level is not Level.ADDED:
+        sentences.append(f"Edited since it was scored {trust.level}.")
+    return " ".join(filter(None, [*sentences, trust.reason]))
+
+
+def legend_of(method: MethodRecord) -> list[tuple[float, str]]:
+    """Places on the colour scale, and what each means."""
+    if method.column == COMBINED:
+        return [(0, "confident"), (0.5, "check"), (1, "doubtful")]
+    low, high = method.scale
+    return [(0, f"{low:.2g} more certain"), (0.5, f"{(low + high) / 2:.2g}"), (1, f"{high:.2g} less certain")]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 57:
+        return f"about {max(5, 5 * round(seconds / 5))} s"
+    return f"about {round(seconds / 60)} min" if seconds < 7200 else f"about {seconds / 3600:.0f} hours"

@@ -1,0 +1,83 @@
+"""A `Result` to and from the content of `result.json`, which scenes and the worker's messages hold too."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from uqseg.findings.kinds import Level
+from uqseg.findings.lesion import Bounds, Candidate, Lesion, Measurements, Trust
+from uqseg.findings.provenance import Provenance
+from uqseg.findings.result import Result
+from uqseg.findings.scan_check import ScanCheck
+from uqseg.findings.scoring import Scoring
+from uqseg.findings.study import Fingerprint, Study
+from uqseg.findings.totals import Totals
+from uqseg.imaging.grid import Grid
+from uqseg.imaging.outline import Outline
+from uqseg.plain import Row, from_plain
+
+_CHANGED_BY_A_REVIEW = ("totals", "tables", "notes")
+
+
+def to_document(computed: Result, reviewed: Result | None = None) -> dict[str, Any]:
+    """It shows the `reviewed` result. Under "computed" is whatever else it takes to get the model's own back."""
+    own = _shown(computed)
+    outlines = {region.uid: region.outline.to_json() for region in (*computed.lesions, *computed.candidates)}
+    if reviewed is None or reviewed is computed:
+        return own | {"computed": {"outlines": outlines}}
+    return _shown(reviewed) | {"computed": {"outlines": outlines, **{key: own[key] for key in _CHANGED_BY_A_REVIEW}}}
+
+
+def from_document(document: Mapping[str, Any]) -> Result:
+    """The model's own result, without its maps and images."""
+    data = {**document, **document["computed"]}
+    made, pet_units = data["provenance"], data["pet_units"]
+    fingerprints = {role: from_plain(Fingerprint, each) for role, each in made["images"].items()}
+    study = Study(Grid.from_json(made["grid"]), fingerprints, pet_units and pet_units["source"])
+    common: dict[str, Any] = {
+        "study": study,
+        "check": from_plain(ScanCheck, data["ood"]),
+        "provenance": from_plain(Provenance, made),
+        "notes": from_plain(tuple[str, ...], data["notes"]),
+    }
+    if data["totals"] is None:
+        return Result(**common)
+    scoring = from_plain(
+        Scoring, {"method": data["method"], "methods": data["measures"], "thresholds": data["ranking"]}
+    )
+    if scoring.method not in scoring.methods:
+        raise KeyError(scoring.method)
+
+    def region(row: Row) -> dict[str, Any]:
+        outline = Outline.from_json(data["outlines"][row["uid"]])
+        if any(side.stop > size for side, size in zip(outline.box, study.grid.shape, strict=True)):
+            raise ValueError("an outline lies outside the scan")
+        number, measurements = from_plain(int, row["id"]), from_plain(Measurements, row)
+        return {"id": number, "uid": row["uid"], "outline": outline, "measurements": measurements}
+
+    def lesion(row: Row) -> Lesion:
+        scores = {name: row[method.column] for name, method in scoring.methods.items()}
+        trust = from_plain(Trust, row | {"scores": scores})
+        if trust.level is Level.ADDED:
+            raise ValueError("the model's lesions include an added one")
+        bounds = from_plain(Bounds, row)
+        return Lesion(**region(row), label=row["label"], class_name=row["class"], trust=trust, bounds=bounds)
+
+    lesions, missed = (data["tables"][name]["rows"] for name in ("lesions", "possibly_missed"))
+    return Result(
+        **common,
+        lesions=tuple(map(lesion, lesions)),
+        candidates=tuple(Candidate(**region(row), support=from_plain(float, row["support"])) for row in missed),
+        totals=Totals.read(data["totals"]),
+        scoring=scoring,
+        tiles=data["tiles"],
+    )
+
+
+def _shown(result: Result) -> dict[str, Any]:
+    tables = {
+        "lesions": {"columns": result.columns, "rows": result.table},
+        "possibly_missed": {"columns": result.missed_columns, "rows": result.missed},
+    }
+    return result.summary | {"tables": {} if result.withheld else tables}

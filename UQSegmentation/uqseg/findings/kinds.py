@@ -1,0 +1,58 @@
+"""The fixed sets of values in a result. Each is also the text that the files hold."""
+
+import enum
+
+
+class Level(enum.StrEnum):
+    """How far a lesion can be trusted. The model gave an `ADDED` one no score.
+
+    Example:
+        >>> uqseg.Level.DOUBTFUL == "doubtful"
+        True
+    """
+
+    CONFIDENT = "confident"
+    CHECK = "check"
+    DOUBTFUL = "doubtful"
+    ADDED = "added"
+
+
+class Decision(enum.StrEnum):
+    """What a reader made of a lesion. `ADDED` is for a possibly missed region that became one.
+
+    Example:
+        >>> uqseg.Decision("rejected") is uqseg.Decision.REJECTED
+        True
+    """
+
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    ADDED = "added"
+
+
+class CheckStatus(enum.StrEnum):
+    """The outcome of the scan check.
+
+    Example:
+        >>> result.check.status is uqseg.CheckStatus.FLAGGED
+        False
+    """
+
+    IN_DISTRIBUTION = "in-distribution"
+    FLAGGED = "flagged"
+    NOT_CHECKED = "not-checked"
+
+
+class MapName(enum.StrEnum):
+    """The voxel maps that a result may have. Each is saved as the NIfTI file of that name.
+
+    Example:
+        >>> result.maps[uqseg.MapName.UNCERTAINTY].grid.matches(result.grid)
+        True
+    """
+
+    LABELS = "labels"
+    UNCERTAINTY = "uncertainty"
+    PROBABILITY = "probability_percent"
+    OOD = "strangeness"
+    EXAMINED = "examined"

@@ -1,0 +1,52 @@
+"""The uncertainty methods that a result was scored by."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from uqseg.findings.lesion import Lesion
+
+COMBINED = "combined"
+
+
+@dataclass(frozen=True)
+class MethodRecord:
+    """`scale` has the scores shown as most and least certain, and `map_top` the highest value that its map shows.
+
+    `column` is that of its scores in the lesions' table. `scan_score` is its map's sum for each lesion voxel.
+    """
+
+    title: str
+    column: str
+    scale: tuple[float, float]
+    scan_score: float | None
+    map_top: float | None = None
+
+    def position(self, lesion: Lesion) -> float:
+        """0 at the most certain end of the scale and 1 at the least; -inf for a lesion without a score."""
+        (most_certain, least_certain), score = self.scale, lesion.get(self.column)
+        return -math.inf if score is None else (score - most_certain) / (least_certain - most_certain)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The combined scores at which the levels begin, and the parts of the ranking that were fitted to the model."""
+
+    check_from: float
+    doubtful_from: float
+    fitted: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """`method` ranks and colours. `methods` has it and every other that was computed, by name."""
+
+    method: str
+    methods: Mapping[str, MethodRecord]
+    thresholds: Thresholds
+
+    @property
+    def chosen(self) -> MethodRecord:
+        return self.methods[self.method]

@@ -1,0 +1,61 @@
+"""The patient's totals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from uqseg.plain import from_plain
+
+INTERVAL_LEVEL = 0.9
+DEFAULT_WIDENING = 0.15
+REAL_PER_SUPPORT = 0.25  # a possibly missed region's chance of being a lesion, over its support
+_OF_SUV = ("tlg", "suv_mean", "suv_max")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Totals(dict[str, Any]):
+    """Over the lesions that are neither rejected nor erased. It is also the `totals` dictionary of `result.json`.
+
+    Attributes:
+        lesion_count: How many there are.
+        volume_ml: Their summed volume.
+        dmax_mm: The largest distance between two centroids. None with fewer than two lesions.
+        tlg: In g; with `suv_mean` and `suv_max`, None unless every lesion has an SUV. The keys exist if `has_suv`.
+        intervals: For each total by name, its low and high end at `interval_level`, or None.
+        interval_widening: The standard deviation, in log volume, of the error that all members share.
+        partial: Whether some of the patient was not examined.
+        lesions_dropped: How many were left out for being under `min_volume_ml`.
+
+    Example:
+        >>> low, high = result.totals.intervals["volume_ml"]
+        >>> low <= result.totals.volume_ml == result.totals["volume_ml"] <= high
+        True
+    """
+
+    partial: bool = False
+    lesions_dropped: int = 0
+    interval_level: float = INTERVAL_LEVEL
+    interval_widening: float = DEFAULT_WIDENING
+    lesion_count: int = 0
+    volume_ml: float = 0.0
+    dmax_mm: float | None = None
+    tlg: float | None = None
+    suv_mean: float | None = None
+    suv_max: float | None = None
+    intervals: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
+    has_suv: bool = False
+
+    def __post_init__(self) -> None:
+        left_out = ("has_suv",) if self.has_suv else ("has_suv", *_OF_SUV)
+        self.update({name: value for name, value in vars(self).items() if name not in left_out})
+        self["intervals"] = {name: limits and list(limits) for name, limits in self.intervals.items()}
+
+    @classmethod
+    def read(cls, plain: Mapping[str, Any]) -> Totals:
+        required = {name: plain[name] for name in ("lesion_count", "volume_ml", "intervals")}
+        return from_plain(cls, {**plain, **required, "has_suv": "tlg" in plain})
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self)

@@ -1,1 +1,0 @@
-"""Results, and the files and pictures made from them."""
