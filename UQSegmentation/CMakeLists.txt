@@ -116,6 +116,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/findings/version_1.py
   uqseg/home.py
   uqseg/imaging/__init__.py
+  uqseg/imaging/acquisition.py
   uqseg/imaging/dicom/__init__.py
   uqseg/imaging/dicom/decay.py
   uqseg/imaging/dicom/fields.py

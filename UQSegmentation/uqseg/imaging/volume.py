@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from uqseg.errors import InputError
+from uqseg.imaging.acquisition import Acquisition
 from uqseg.imaging.grid import Grid
 
 MAX_VOXELS = 1_000_000_000
@@ -25,6 +26,7 @@ class Volume:
         suv_source: Who vouches that the values are SUVbw: "dicom", "slicer" or "user".
         dicom_headers: One for each slice of a volume that was read from DICOM, for exports to refer to.
         suv_factors: What the slices of a DICOM PET were multiplied by; only one if that is the same for all.
+        acquisition: What the headers of a DICOM series say of its study and tracer.
 
     Raises:
         InputError: If the array does not fit the grid, or does not hold real numbers.
@@ -40,6 +42,7 @@ class Volume:
     suv_source: str | None = None
     dicom_headers: tuple[Any, ...] = field(default=(), repr=False)
     suv_factors: tuple[float, ...] = field(default=(), repr=False)
+    acquisition: Acquisition | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.array.ndim != 3 or self.array.shape != self.grid.shape:
