@@ -5,6 +5,8 @@ from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
 
+from uqseg import Grid, Volume
+
 PATIENT = {"PatientName": "Phantom^Müller", "PatientID": "SECRET-4711", "PatientBirthDate": "19510203"}
 WEIGHT_KG, DOSE_BQ, HALF_LIFE_S = 70, 350e6, 6586.2
 BQML_PER_SUV = DOSE_BQ * 2 ** (-3600 / HALF_LIFE_S) / (WEIGHT_KG * 1000)
@@ -51,3 +53,31 @@ def write_series(folder, volume, modality, *, number=1, per_unit=None, change=la
         files.append(folder / f"{modality}{number}-{header.InstanceNumber}")
         header.save_as(files[-1], enforce_file_format=True)
     return files
+
+
+def setting(**fields):
+    """None deletes. The radiopharmaceutical's fields go into its sequence, and private ones are given by tag."""
+
+    def change(header):
+        for key, value in fields.items():
+            target = header.RadiopharmaceuticalInformationSequence[0] if key.startswith("Radio") else header
+            if key.startswith("x"):
+                header.add_new(int(key[1:], 16), *value)
+            elif value is None:
+                del target[key]
+            else:
+                setattr(target, key, value)
+
+    return change
+
+
+def item(**fields):
+    dataset = Dataset()
+    dataset.update(fields)
+    return dataset
+
+
+def small_volume(modality, slices=12):
+    """Every voxel differs from its neighbours, so that one out of place shows."""
+    values = np.random.default_rng(0).integers(1, 200, (slices, 6, 8))
+    return Volume(values / 20 if modality == "PT" else values, Grid.axial(values.shape, (4, 3, 2), (-20, 30, 100)))

@@ -118,6 +118,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/__init__.py
   uqseg/imaging/acquisition.py
   uqseg/imaging/dicom/__init__.py
+  uqseg/imaging/dicom/acquisition.py
   uqseg/imaging/dicom/decay.py
   uqseg/imaging/dicom/fields.py
   uqseg/imaging/dicom/read.py
@@ -134,6 +135,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/phantom.py
   uqseg/imaging/resample.py
   uqseg/imaging/scan.py
+  uqseg/imaging/tracers.py
   uqseg/imaging/values.py
   uqseg/imaging/volume.py
   uqseg/lesions/__init__.py

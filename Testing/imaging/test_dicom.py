@@ -5,25 +5,9 @@ import pydicom
 import pytest
 
 import uqseg
-from dicom_toys import BQML_PER_SUV, HALF_LIFE_S, PATIENT, write_series
+from dicom_toys import BQML_PER_SUV, HALF_LIFE_S, PATIENT, setting, write_series
 from shared_data import DATA, needs_shared
 from uqseg.imaging.resample import resample
-
-
-def setting(**fields):
-    """None deletes. The radiopharmaceutical's fields go into its sequence, and private ones are given by tag."""
-
-    def change(header):
-        for key, value in fields.items():
-            target = header.RadiopharmaceuticalInformationSequence[0] if key.startswith("Radio") else header
-            if key.startswith("x"):
-                header.add_new(int(key[1:], 16), *value)
-            elif value is None:
-                del target[key]
-            else:
-                setattr(target, key, value)
-
-    return change
 
 
 @pytest.fixture

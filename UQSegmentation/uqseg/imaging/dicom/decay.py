@@ -42,17 +42,33 @@ class Moment:
 
 def decay_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
     """For each slice, what takes its activity back to the injection."""
-    drug, correction = radiopharmaceutical(slices[0]), slices[0].get("DecayCorrection")
+    correction = slices[0].get("DecayCorrection")
     if correction == "ADMIN" and (given.scan_time or given.half_life_min):
         raise irreplaceable("the scanner corrected it back to the injection", "scan time and half-life")
     if correction == "NONE" and given.scan_time:
         raise irreplaceable("it is not corrected for decay and each slice has its own time", "scan time")
     if correction == "ADMIN" and not given.injection_time:
         return np.ones(len(slices))
-    half_life_s = given.half_life_min * 60 if given.half_life_min else positive_number(drug.get("RadionuclideHalfLife"))
+    half_life_s = half_life_seconds(slices, given)
+    return 2 ** (_seconds_since_injection(slices, given, half_life_s) / half_life_s)
+
+
+def half_life_seconds(slices: Sequence[Dataset], given: Dicom) -> float:
+    if given.half_life_min:
+        return given.half_life_min * 60
+    half_life_s = positive_number(radiopharmaceutical(slices[0]).get("RadionuclideHalfLife"))
     if half_life_s is None:
         raise missing("half-life", "--half-life-min")
-    return 2 ** (_seconds_since_injection(slices, given, half_life_s) / half_life_s)
+    return half_life_s
+
+
+def uptake_seconds(slices: Sequence[Dataset], given: Dicom) -> float:
+    """From the injection to the start of the scan."""
+    injection = _typed(given.injection_time) or _recorded_injection(radiopharmaceutical(slices[0]))
+    if injection is None:
+        raise missing("injection time", "--injection-time")
+    half_life_s = half_life_seconds(slices, given)
+    return _elapsed(_typed(given.scan_time) or _start_of_scan(slices, half_life_s), injection, half_life_s)
 
 
 def _seconds_since_injection(slices: Sequence[Dataset], given: Dicom, half_life_s: float) -> np.ndarray:

@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from pydicom import Dataset
 
 from uqseg.errors import InputError
+
+
+@contextlib.contextmanager
+def reading_dicom() -> Iterator[None]:
+    """Keep the libraries' warnings and errors, whose text may hold patient details, from the user."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # damage surfaces as any of a dozen types
+        raise InputError(
+            f"A DICOM file is cut short, damaged or incomplete ({type(error).__name__}); export the series again."
+        ) from None
 
 
 def missing(what: str, option: str) -> InputError:

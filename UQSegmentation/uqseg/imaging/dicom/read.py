@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,8 @@ import pydicom
 import SimpleITK
 from pydicom.dataset import FileDataset
 
-from uqseg.errors import InputError
+from uqseg.imaging.dicom.acquisition import acquisition_of
+from uqseg.imaging.dicom.fields import reading_dicom
 from uqseg.imaging.dicom.series import choose_series, stack
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.dicom.suv import suv_factor
@@ -19,27 +19,21 @@ from uqseg.imaging.volume import Volume
 
 def read_dicom(source: Dicom, role: str = "other", suv_factors: Sequence[float] = ()) -> Volume:
     """`suv_factors` are those of an earlier reading, to be used again."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # pydicom's would print header values
-            slices, grid = stack(choose_series(source, role))
-            is_pet = slices[0].Modality == "PT"
-            if is_pet and len(suv_factors) in (1, len(slices)):
-                factors = np.broadcast_to(suv_factors, len(slices))
-            else:
-                factors = suv_factor(slices, source) if is_pet else np.ones(len(slices))
-            array = np.empty(grid.shape, np.float32)
-            for out, header, factor in zip(array, slices, factors, strict=True):
-                out[:] = _rescaled_pixels(header) * factor
-    except (InputError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # damage surfaces as any of a dozen types, whose text may hold patient details
-        raise InputError(
-            f"A DICOM file is cut short, damaged or incomplete ({type(error).__name__}); export the series again."
-        ) from None
+    with reading_dicom():
+        slices, grid = stack(choose_series(source, role))
+        is_pet = slices[0].Modality == "PT"
+        if is_pet and len(suv_factors) in (1, len(slices)):
+            factors = np.broadcast_to(suv_factors, len(slices))
+        else:
+            factors = suv_factor(slices, source) if is_pet else np.ones(len(slices))
+        array = np.empty(grid.shape, np.float32)
+        for out, header, factor in zip(array, slices, factors, strict=True):
+            out[:] = _rescaled_pixels(header) * factor
+    acquisition = acquisition_of(slices, source)
     if not is_pet:
-        return Volume(array, grid, None, tuple(slices))
+        return Volume(array, grid, None, tuple(slices), acquisition=acquisition)
     distinct = factors if np.ptp(factors) else factors[:1]
-    return Volume(array, grid, "dicom", tuple(slices), tuple(distinct.tolist()))
+    return Volume(array, grid, "dicom", tuple(slices), tuple(distinct.tolist()), acquisition)
 
 
 def _rescaled_pixels(header: FileDataset) -> np.ndarray:

@@ -40,8 +40,7 @@ def suv_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
 
 
 def _per_bqml(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
-    dose_bq = _dose_bq(slices[0], given)
-    return 1000 * _weight_kg(slices[0], given) / dose_bq * decay_factor(slices, given)
+    return 1000 * weight_kg(slices, given) / dose_bq(slices, given) * decay_factor(slices, given)
 
 
 def _from_scanners_suv(slices: Sequence[Dataset], given: Dicom, kind: str) -> np.ndarray:
@@ -49,22 +48,22 @@ def _from_scanners_suv(slices: Sequence[Dataset], given: Dicom, kind: str) -> np
     first, recorded = slices[0], Dicom(given.path)
     # Another kind of SUV needs a weight in any case, and a typed one then only fills the header's gap.
     fills_gap = kind != "BW" and positive_number(first.get("PatientWeight")) is None
-    factor = np.full(len(slices), _to_body_weight(kind, first, given if fills_gap else replace(given, weight_kg=None)))
+    factor = np.full(len(slices), _to_body_weight(kind, slices, given if fills_gap else replace(given, weight_kg=None)))
     try:
         if given.weight_kg and not fills_gap:
-            factor *= _weight_kg(first, given) / _weight_kg(first, recorded)
+            factor *= weight_kg(slices, given) / weight_kg(slices, recorded)
         if given.dose_mbq:
-            factor *= _dose_bq(first, recorded) / _dose_bq(first, given)
+            factor *= dose_bq(slices, recorded) / dose_bq(slices, given)
         used_decay = decay_factor(slices, recorded) if given.has_times else None
     except InputError:
         raise irreplaceable("it is in SUV already and lacks those that were used", "weight, dose or times") from None
     return factor if used_decay is None else factor * decay_factor(slices, given) / used_decay
 
 
-def _dose_bq(header: Dataset, given: Dicom) -> float:
+def dose_bq(slices: Sequence[Dataset], given: Dicom) -> float:
     if given.dose_mbq:
         return given.dose_mbq * 1e6
-    dose = positive_number(radiopharmaceutical(header).get("RadionuclideTotalDose"))
+    dose = positive_number(radiopharmaceutical(slices[0]).get("RadionuclideTotalDose"))
     if dose is None:
         raise missing("injected dose", "--dose-mbq")
     if 1e4 <= dose < 1e6:
@@ -72,10 +71,10 @@ def _dose_bq(header: Dataset, given: Dicom) -> float:
     return dose * 1e6 if dose < 1e4 else dose  # no one is scanned with 10 kBq: the field was filled in MBq
 
 
-def _to_body_weight(kind: str, header: Dataset, given: Dicom) -> float:
+def _to_body_weight(kind: str, slices: Sequence[Dataset], given: Dicom) -> float:
     if kind == "BW":
         return 1.0
-    kg = _weight_kg(header, given)
+    header, kg = slices[0], weight_kg(slices, given)
     size = positive_number(header.get("PatientSize"))
     cm = given.height_cm or (size and (size * 100 if size < 3 else size))
     if not cm:
@@ -100,8 +99,8 @@ def _to_body_weight(kind: str, header: Dataset, given: Dicom) -> float:
     return kg / mass
 
 
-def _weight_kg(header: Dataset, given: Dicom) -> float:
-    weight = given.weight_kg or positive_number(header.get("PatientWeight"))
+def weight_kg(slices: Sequence[Dataset], given: Dicom) -> float:
+    weight = given.weight_kg or positive_number(slices[0].get("PatientWeight"))
     if weight is None:
         raise missing("patient's weight", "--weight-kg")
     return weight / 1000 if weight >= 1000 else weight  # some consoles store grams
