@@ -45,6 +45,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/calibration/commission.py
   uqseg/calibration/fit_ranking.py
   uqseg/calibration/labelled_case.py
+  uqseg/calibration/reviewed_scans.py
   uqseg/calibration/statistics.py
   uqseg/cli/__init__.py
   uqseg/cli/arguments.py
@@ -178,6 +179,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/model/settings.py
   uqseg/model/tiles.py
   uqseg/ood/__init__.py
+  uqseg/ood/alignment.py
   uqseg/ood/baseline.py
   uqseg/ood/bottleneck.py
   uqseg/ood/drift.py
@@ -189,9 +191,12 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/ood/measures/infoood.py
   uqseg/ood/measures/mahalanobis.py
   uqseg/ood/measures/norm_statistics.py
+  uqseg/ood/overview.py
   uqseg/ood/patients.py
+  uqseg/ood/physics.py
+  uqseg/ood/protocol.py
   uqseg/ood/reference.py
-  uqseg/ood/spacing.py
+  uqseg/ood/training_record.py
   uqseg/ood/voxels.py
   uqseg/options.py
   uqseg/pipeline/__init__.py

@@ -17,7 +17,7 @@ from uqseg.model.settings import REFERENCE_NAME
 from uqseg.pipeline.cases import find_cases
 from uqseg.tables import write_table
 
-PHANTOM_SEEDS = range(500_000_000, 500_000_020)
+PHANTOM_SEEDS = range(500_000_000, 500_000_030)
 
 
 def main() -> None:
@@ -30,10 +30,13 @@ def main() -> None:
         scans.chmod(0o700)
         for seed in PHANTOM_SEEDS:
             rng = np.random.default_rng(seed)
-            phantom = uqseg.make_phantom(seed, lesions=int(rng.integers(0, 60)), spacing_mm=[rng.choice([3, 4])] * 3)
+            slice_mm, pixel_mm = rng.uniform(2, 5, 2)
+            phantom = uqseg.make_phantom(
+                seed, lesions=int(rng.integers(0, 60)), spacing_mm=(slice_mm, pixel_mm, pixel_mm)
+            )
             for channel, volume in enumerate((phantom.ct, phantom.pet)):
                 write_nifti(volume, scans / f"phantom{seed}_000{channel}.nii")
-        # Phantoms look more alike than patients do, and would otherwise be taken for one person.
+        # Two phantoms can be as alike as copies, and would then be taken for one person.
         write_table(patients, ["case", "patient"], ({"case": c.name, "patient": c.name} for c in find_cases(scans)))
         made = uqseg.commission(STARTER, scans=scans, patients=patients, out=STARTER_FOLDER / REFERENCE_NAME)
     print(made.describe())

@@ -185,3 +185,8 @@ def test_a_seg_that_cannot_be_made_costs_nothing_else_and_is_explained(segment, 
     assert (ran.status, len(ran.rows)) == (0, 3)
     assert "There is no DICOM SEG" in ran.out
     assert not list(ran.folder.glob("*.dcm"))
+
+
+def test_a_place_reads_as_left_and_right(segment):
+    page = (segment().folder / "report.html").read_text()
+    assert "46 mm left, 20 mm anterior, 188 mm superior" in page

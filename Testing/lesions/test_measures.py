@@ -6,7 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
+from scipy.stats import qmc
 
 import toys
 import uqseg
@@ -15,6 +16,9 @@ from uqseg.findings.intervals import _dmax_mm, totals_of
 from uqseg.findings.lesion import Bounds
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
+
+_CUBE = 6.2035 * (2 * qmc.Sobol(3, seed=0).random_base2(13) - 1)
+BALL = _CUBE[np.linalg.norm(_CUBE, axis=1) <= 6.2035]
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -25,11 +29,12 @@ def test_every_measure_is_its_definition(seed):
     mask = ndimage.gaussian_filter(rng.normal(size=grid.shape), rng.uniform(0, 1.5)) > 0.1
     pet, ct = (Volume(rng.uniform(0, 9, grid.shape).astype(np.float32), grid, source) for source in ("user", None))
     regions = Regions.connected(mask, grid)
-    found, everywhere = measure_lesions(regions, ct=ct, pet=pet), grid.to_lps(np.argwhere(np.ones(grid.shape)))
+    found, padded = measure_lesions(regions, ct=ct, pet=pet), np.pad(pet.array, 5, constant_values=np.nan)
     assert np.array_equal(regions.to_volume().array > 0, mask)
     for number, voxels in enumerate(regions):
         points, values, volume = grid.to_lps(voxels), pet.array[*voxels.T], len(voxels) * grid.spacing_mm.prod() / 1000
-        near = cdist(points, everywhere) <= 6.2035
+        in_spheres = grid.to_index((points[:, None] + BALL).reshape(-1, 3)).round().astype(int)
+        sphere_means = np.nanmean(padded[*(in_spheres + 5).T].reshape(len(points), -1), 1)
         faces = np.concatenate([grid.to_lps(voxels + side * step) for side in (-0.5, 0.5) for step in np.eye(3)[::-1]])
         in_plane = faces.reshape(2, 3, -1, 3)[:, :2].reshape(-1, 3)
         expected = {
@@ -39,11 +44,19 @@ def test_every_measure_is_its_definition(seed):
             "hu_mean": ct.array[*voxels.T].mean(),
             "suv_max": values.max(),
             "tlg": values.mean() * volume,
-            "suv_peak": (near @ pet.array.ravel() / near.sum(1)).max(),
             "diameter_3d_mm": pdist(faces).max(),
             "long_axis_mm": max(pdist(in_plane[in_plane[:, 2] == z]).max() for z in set(in_plane[:, 2])),
         }
         assert {name: found[name][number] for name in expected} == pytest.approx(expected, rel=1e-4, abs=1e-4)
+        assert found["suv_peak"][number] == pytest.approx(sphere_means.max(), rel=0.015)
+
+
+@pytest.mark.parametrize("spacing_mm", [(3.27, 5.47, 5.47), (2, 2, 2), (5, 4, 4)])
+def test_suv_peak_is_the_mean_over_a_true_sphere_of_one_millilitre(spacing_mm):
+    grid, pet = Grid.axial((9, 9, 9), spacing_mm), np.zeros((9, 9, 9), np.float32)
+    pet[4, 4, 4] = 1  # a voxel that lies wholly within the sphere
+    found = measure_lesions(Regions.connected(pet > 0, grid), ct=None, pet=Volume(pet, grid, "user"))
+    assert found["suv_peak"][0] == pytest.approx(grid.voxel_ml, rel=0.005)
 
 
 def test_lesions_join_at_edges_but_not_at_corners():

@@ -185,3 +185,14 @@ def test_instance_norm_stays_exact_on_a_tile_of_air():
     expected = torch.nn.functional.instance_norm(air.double())
     with torch.no_grad():
         assert (InstanceNorm(torch.nn.InstanceNorm3d(8))(air) - expected).abs().max() < 1e-3
+
+
+def test_a_z_scored_ct_keeps_its_padding_as_in_nnunet(tmp_path, scan):
+    plans, dataset = toys.toy_plans(channels=("CT",))
+    plans["configurations"]["3d_fullres"]["normalization_schemes"] = ["ZScoreNormalization"]
+    folder, ct = toys.write_model(tmp_path / "model", plans, dataset), scan["ct"]
+    padded = np.where(np.hypot(*np.indices((32, 32)) - 15.5) > 16, -3024, ct.array).astype(np.int16)
+    file = toys.save(uqseg.Volume(padded, ct.grid), tmp_path / "ct.nii.gz")
+    ours = uqseg.segment(folder, ct=file, keep_flagged=True, compute_everything=True).maps["labels"].array
+    assert 0.02 < ours.mean() < 0.98
+    assert (ours == nnunet_peer.labels(nnunet_peer.predictor(folder, [0]), [file])).mean() > 0.999

@@ -173,3 +173,72 @@ def test_a_mangled_file_either_runs_or_is_refused(tmp_path_factory, model, name,
         assert len(str(error).splitlines()) == 1
     else:
         assert result.withheld or np.isfinite(result.maps["uncertainty"].array).all()
+
+
+def _with_channels(folder, names, statistics):
+    plans, dataset = (json.loads((folder / f"{name}.json").read_text()) for name in ("plans", "dataset"))
+    known = plans["foreground_intensity_properties_per_channel"]
+    plans["foreground_intensity_properties_per_channel"] = statistics(known)
+    (folder / "plans.json").write_text(json.dumps(plans))
+    (folder / "dataset.json").write_text(json.dumps(dataset | {"channel_names": dict(zip("01", names, strict=True))}))
+    return folder
+
+
+def test_a_pet_that_comes_first_is_fed_and_offered_first(tmp_path):
+    def swapped(known):
+        return {"0": known["1"], "1": known["0"]}
+
+    named = _with_channels(toys.threshold_model(tmp_path / "named"), ("PET", "CT"), swapped)
+    assert uqseg.load_model(named).roles == ("pet", "ct")
+    unnamed = _with_channels(toys.threshold_model(tmp_path / "unnamed"), ("CT", "CT"), swapped)
+    with pytest.raises(uqseg.InputError, match=r"--channels pet,ct$"):
+        _ = uqseg.load_model(unnamed).roles
+
+
+def test_a_model_of_bq_per_ml_is_never_fed_suv(tmp_path, scan):
+    def in_bqml(known):
+        return known | {"1": {name: 3000 * value for name, value in known["1"].items()}}
+
+    model = _with_channels(toys.threshold_model(tmp_path), ("CT", "PET"), in_bqml)
+    with pytest.raises(uqseg.InputError, match="trained on PET in Bq/ml"):
+        uqseg.segment(model, **scan)
+    assert (
+        len(uqseg.segment(model, ct=scan["ct"], pet=uqseg.Volume(3000 * scan["pet"].array, scan["pet"].grid)).table)
+        == 3
+    )
+
+
+def test_a_checkpoint_with_a_zeroed_sector_is_refused(tmp_path):
+    file = toys.threshold_model(tmp_path, folds=(0,)) / "fold_0" / "checkpoint_final.pth"
+    weights = torch.load(file)["network_weights"]["decoder.stages.1.convs.0.conv.weight"].numpy().tobytes()
+    file.write_bytes(file.read_bytes().replace(weights, bytes(512) + weights[512:]))
+    with pytest.raises(uqseg.InputError, match="damaged"):
+        uqseg.load_model(tmp_path)
+
+
+def test_a_fold_without_its_checkpoint_is_refused_unless_it_is_left_out(tmp_path):
+    (toys.threshold_model(tmp_path) / "fold_0" / "checkpoint_final.pth").unlink()
+    with pytest.raises(uqseg.InputError, match=r"fold_0 .* has no checkpoint_final\.pth; .* --folds 1"):
+        uqseg.load_model(tmp_path)
+    assert list(uqseg.load_model(tmp_path, folds=[1]).sha256) == ["1"]
+
+
+def test_setting_a_model_mends_its_damaged_settings(own_home, cli, model):
+    assert cli("models", "set", model, tracers="fdg").status == 0
+    next(own_home.glob("models/*/uqseg.json")).write_text("")
+    assert cli("models", "set", model, tracers="DCFPyL").status == 0
+    assert uqseg.load_model(model).settings.tracers == ("PSMA",)
+
+
+@pytest.mark.parametrize(
+    ("hint", "is_asked"),
+    [
+        ({"original_median_spacing_after_transp": [5, 1, 1], "transpose_forward": [2, 0, 1]}, True),
+        ({"original_median_shape_after_transp": [100, 330, 128]}, True),
+        ({"original_median_spacing_after_transp": [0.8, 0.5, 0.8], "transpose_forward": [1, 0, 2]}, False),
+    ],
+)
+def test_a_fully_mirrored_model_is_asked_its_orientation_if_its_files_may_not_be_axial(tmp_path, hint, is_asked):
+    plans, dataset = toys.toy_plans()
+    model = uqseg.load_model(toys.write_model(tmp_path, plans | hint, dataset))
+    assert (model.settings.orientation is None) == is_asked

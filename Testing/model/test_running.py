@@ -93,3 +93,15 @@ def test_our_adam_is_torchs():
         (theirs**2 + theirs.sin()).sum().backward()
         oracle.step()
     assert torch.allclose(ours, theirs, atol=1e-12)
+
+
+def test_a_region_that_only_the_middle_fold_sees_is_not_taken_for_empty(tmp_path):
+    def adjust(network, fold):
+        toys.pass_the_last_channel_through(network, 2)
+        head = network.decoder.seg_layers[-1]
+        head.weight[-1, 0], head.bias[-1] = 4, -8 if fold == 1 else -30
+
+    model = toys.write_model(tmp_path, *toys.toy_plans(norm=None), folds=(0, 1, 2), adjust=adjust)
+    ct, pet = toys.toy_scan(blobs=[((16, 16, 16), 3, 6)])
+    (region,) = uqseg.segment(model, ct=ct, pet=pet).candidates
+    assert region.support == pytest.approx(1 / 3, abs=0.01)

@@ -14,9 +14,14 @@ import uqseg
 from folders import contents
 from mutations import mangled, mutated
 from shared_data import DATA, LIVER_MODEL, needs_shared
+from uqseg.model.prepare import prepare
+from uqseg.ood.baseline import Baseline
 from uqseg.ood.drift import find_shift
+from uqseg.ood.gate import compare_with_reference
 from uqseg.ood.measures import MEASURE_NAMES
 from uqseg.ood.reference import read_reference
+from uqseg.pipeline.inputs import gather_scan
+from uqseg.progress import silent
 
 
 @pytest.fixture
@@ -189,3 +194,24 @@ def test_each_set_of_weights_has_its_own_default_reference(own_home, cohort, sca
     for twin in twins:
         uqseg.commission(twin, scans=cohort / "images", save_default=True)
     assert [uqseg.segment(twin, **scan, fast=True).check.status for twin in twins] == ["in-distribution"] * 2
+
+
+@needs_shared
+def test_thirty_one_patients_count_as_thirty_one():
+    made = uqseg.commission("starter", folds=[0], scans=DATA / "sarcoma_petct" / "train", measure="cosine")
+    assert "31 scans of 31 patients" in made.describe()
+
+
+def test_a_scan_is_compared_with_the_reference_scans_of_its_size():
+    scores, sizes = np.r_[np.linspace(1, 1.2, 20), np.linspace(3, 9, 25)], np.r_[[1e6] * 20, [1e5] * 25]
+    baseline = Baseline({}, {}, scores, 17.0, sizes)
+    assert 1.2 < baseline.for_size(3e6).threshold < 1.4
+    assert baseline.for_size(9e4).scores.tolist() == scores[20:].tolist()
+
+
+def test_the_words_agree_with_a_score_beyond_every_patient_and_within_the_limit(model, reference, scan):
+    loaded, known = uqseg.load_model(model), read_reference(reference)
+    lenient = {digest: replace(each, scores=each.scores / 100) for digest, each in known.baselines.items()}
+    prepared = prepare(gather_scan(loaded, **scan), loaded)
+    check, _ = compare_with_reference(loaded, replace(known, baselines=lenient), prepared, silent)
+    assert (check.status, check.checks[0].finding[:36]) == ("in-distribution", "It is borderline: beyond all 12 refe")

@@ -129,3 +129,22 @@ def test_an_export_without_a_seg_says_so_and_has_the_rest(desktop, model, turned
     files = json.loads((tmp_path / "export" / "result.json").read_text())["files"]
     assert "lesions.csv" in files
     assert "lesions.seg.dcm" not in files
+
+
+def test_a_ct_of_another_study_is_stopped_until_the_user_says_that_it_is_registered(desktop, model, tmp_path):
+    def apart(header):
+        header.FrameOfReferenceUID = "2.25.1" if header.Modality == "CT" else "2.25.2"
+
+    desktop.load_dicom(toy_study(tmp_path / "study", apart))
+    panel = desktop.select("UQSegmentation")
+    use_model(desktop, panel, model)
+    ui = panel.ui
+    assert run(desktop, panel).result.withheld
+    assert "were not scanned together" in ui.bannerLabel.text
+    desktop.open_page(ui.tabs, ui.summaryPage)
+    desktop.click(ui.checkDetailsCheck)
+    assert "Weight and dose: passed." in ui.checkDetailsLabel.text
+    desktop.open_page(ui.tabs, ui.scanPage)
+    ui.advancedSection.collapsed = False
+    desktop.click(ui.registeredCheck)
+    assert len(run(desktop, panel).lesions) == 3

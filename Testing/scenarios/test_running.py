@@ -132,7 +132,7 @@ def test_commissioning_from_the_panel_then_a_flagged_scan(fresh_worker, desktop,
     desktop.click(ui.commissionButton)
     desktop.wait_until(lambda: desktop.messages)
     assert "12 scans" in desktop.messages.pop()
-    assert "Scan check passed" in (run(desktop, panel) and ui.bannerLabel.text)
+    assert "7 scan checks passed, 6 not run" in (run(desktop, panel) and ui.bannerLabel.text)
     for selector, volume in zip((ui.ctSelector, ui.petSelector), toys.toy_scan(noise=0.8), strict=True):
         selector.setCurrentNode(WORLD.add_volume(volume, "<b>noisy"))
     withheld = run(desktop, panel)
@@ -144,6 +144,31 @@ def test_commissioning_from_the_panel_then_a_flagged_scan(fresh_worker, desktop,
     desktop.settle()
     assert ui.lesionTable.visible
     assert ui.bannerLabel.text.startswith("Scan flagged")
+
+
+def test_reviewed_scans_become_the_reference_with_one_click(fresh_worker, desktop, panel, model, tmp_path):
+    ui, top = panel.ui, tmp_path / "batch"
+    toys.labelled_folder(tmp_path, range(1, 21), blobs=toys.BLOBS[:1])
+    outside(
+        f"import os; os.environ['UQSEG_HOME'] = {str(tmp_path / 'home')!r}; top = Path({str(top)!r})\n"
+        f"for case in uqseg.batch({str(model)!r}, cases=top.parent, out=top, fast=True).cases[1:]:\n"
+        "    review = uqseg.open_review(top / case.folder); review.accept(1); review.save()"
+    )
+    desktop.answers.append(top)
+    desktop.click(ui.openCohortButton)
+    desktop.wait_until(lambda: panel.reviews.review)
+    desktop.settle()
+    desktop.press("A")
+    desktop.open_page(ui.tabs, ui.summaryPage)
+    assert not ui.useReviewedButton.visible
+    desktop.click(ui.saveCaseButton)
+    desktop.settle()
+    assert ui.useReviewedButton.text == "Use 20 reviewed scans as the reference"
+    desktop.click(ui.useReviewedButton)
+    desktop.wait_until(lambda: desktop.messages)
+    assert "20 scans of 20 patients" in desktop.messages.pop()
+    assert not ui.useReviewedButton.visible
+    assert run(desktop, panel).result.check.reference_patients == 20
 
 
 def test_a_model_is_checked_when_chosen_and_asked_about_once(fresh_worker, desktop, panel, tmp_path):

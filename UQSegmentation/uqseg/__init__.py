@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from uqseg.findings.kinds import Decision as Decision
     from uqseg.findings.kinds import Level as Level
     from uqseg.findings.kinds import MapName as MapName
+    from uqseg.findings.kinds import Outcome as Outcome
     from uqseg.findings.lesion import Candidate as Candidate
     from uqseg.findings.lesion import Lesion as Lesion
     from uqseg.findings.lesion import Measurements as Measurements
@@ -39,9 +40,11 @@ if TYPE_CHECKING:
     from uqseg.findings.provenance import Provenance as Provenance
     from uqseg.findings.result import Result as Result
     from uqseg.findings.review import Review as Review
+    from uqseg.findings.scan_check import Check as Check
     from uqseg.findings.scan_check import ScanCheck as ScanCheck
     from uqseg.findings.study import Study as Study
     from uqseg.findings.totals import Totals as Totals
+    from uqseg.imaging.acquisition import Acquisition as Acquisition
     from uqseg.imaging.dicom.source import Dicom as Dicom
     from uqseg.imaging.files import read_volume as read_volume
     from uqseg.imaging.grid import Grid as Grid
@@ -74,11 +77,13 @@ _HOMES = {
     "Trust": "findings.lesion",
     "Totals": "findings.totals",
     "ScanCheck": "findings.scan_check",
+    "Check": "findings.scan_check",
     "Study": "findings.study",
     "Provenance": "findings.provenance",
     "Level": "findings.kinds",
     "Decision": "findings.kinds",
     "CheckStatus": "findings.kinds",
+    "Outcome": "findings.kinds",
     "MapName": "findings.kinds",
     "open_review": "reviewing.open_review",
     "SavableReview": "reviewing.open_review",
@@ -102,6 +107,7 @@ _HOMES = {
     "read_volume": "imaging.files",
     "Dicom": "imaging.dicom.source",
     "Volume": "imaging.volume",
+    "Acquisition": "imaging.acquisition",
     "Grid": "imaging.grid",
     "Outline": "imaging.outline",
     "make_phantom": "imaging.phantom",

@@ -28,6 +28,7 @@ class Options:
         min_volume_ml: Drop smaller lesions, and say how many.
         reference: A file from `commission`, or "none". By default the model's own.
         keep_flagged: Give the lesions of a scan that fails the check too.
+        registered: Vouches that a DICOM CT and PET which were not scanned together lie on each other.
         seed: For "dropout", as are `dropout_rate` and `dropout_passes`.
         gradient_blocks: For "local-gradients": decoder blocks as "level-block". By default the last two.
         gradient_target: For "local-gradients": "kl" or "mean-probability".
@@ -51,6 +52,7 @@ class Options:
     min_volume_ml: float = 0.0
     reference: str | os.PathLike[str] | None = None
     keep_flagged: bool = False
+    registered: bool = False
     seed: int = 0
     dropout_rate: float = 0.5
     dropout_passes: int = 18
@@ -96,6 +98,7 @@ class OptionKeywords(TypedDict, total=False):
     min_volume_ml: float
     reference: str | os.PathLike[str] | None
     keep_flagged: bool
+    registered: bool
     seed: int
     dropout_rate: float
     dropout_passes: int

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from uqseg.export.wording import CHECK_TITLES, counted_noun, total_lines
-from uqseg.findings.kinds import CheckStatus, MapName
+from uqseg.calibration.reviewed_scans import ENOUGH
+from uqseg.export.wording import check_title, counted_noun, total_lines
+from uqseg.findings.kinds import CheckStatus, MapName, Outcome
 from UQSegmentationLib.panel.lesions_part import LesionsPart
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.summary_part import SummaryPart, check_text, notes_of
@@ -92,13 +93,18 @@ class ReviewPart:
         if result.withheld:
             ui.bannerLabel.setText(f"{check_text(review)} Its lesions are withheld.")
         else:
-            ui.bannerLabel.setText(f"{CHECK_TITLES[status]}. {result.provenance.model.notice or ''}")
+            causes = [each.name.lower() for each in result.check.checks if each.outcome is Outcome.FAILED]
+            title = ": ".join(filter(None, [check_title(result.check), ", ".join(causes)]))
+            ui.bannerLabel.setText(f"{title}. {result.provenance.model.notice or ''}")
         ui.bannerLabel.setToolTip(as_text(check_text(review)))
         style = f"background: {_BANNERS[status]}; color: black; padding: 3px"
         if ui.bannerLabel.styleSheet != style:
             ui.bannerLabel.setStyleSheet(style)
         ui.showAnywayButton.setVisible(result.withheld)
         ui.oodCheck.setVisible(review.node.GetNodeReference(MapName.OOD.value) is not None)
+        good_scans = 0 if result.check.score is not None else self._logic.countGoodScans(review)
+        ui.useReviewedButton.setText(f"Use {good_scans} reviewed scans as the reference")
+        ui.useReviewedButton.setVisible(good_scans >= ENOUGH)
         if totals := review.totals:
             _, volume, span = total_lines(totals)[1]
             count, _, noun = counted_noun(totals.lesion_count, "lesion").partition(" ")
@@ -144,6 +150,7 @@ class ReviewPart:
                 is_late = any(event.id not in known and event.time and event.time > began for event in review.events)
                 late = "What you changed meanwhile is not in it." if is_late else None
                 saved = f"Saved in the folder “{Path(folder).name}”."
+                self.refresh()
                 self._runner.say(" ".join(filter(None, [saved, late, remark])))
 
             self._runner.run(self._logic.startExport(review, folder), done)

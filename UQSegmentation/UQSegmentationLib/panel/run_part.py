@@ -49,6 +49,7 @@ class RunPart:
         on(ui.foldsEdit, "editingFinished()", self._changed)
         on(ui.runButton, "clicked()", self._run)
         on(ui.commissionButton, "clicked()", self._commission)
+        on(ui.useReviewedButton, "clicked()", lambda: self._learn(None))
         self._scan_changed()
 
     def refresh(self) -> None:
@@ -58,7 +59,8 @@ class RunPart:
         self._choice.offer(roles)
         absent = [role.upper() for role, selector in needed.items() if role in roles and selector.currentNode() is None]
         ui.runButton.setEnabled(self.models.ready and not absent and "other" not in roles and not self._runner.busy)
-        ui.commissionButton.setEnabled(self.models.ready and not self._runner.busy)
+        for button in (ui.commissionButton, ui.useReviewedButton):
+            button.setEnabled(self.models.ready and not self._runner.busy)
         if "other" in roles:
             ui.deviceLabel.setText("This model takes images other than CT and PET; run it from the Python console.")
         elif absent:
@@ -95,6 +97,7 @@ class RunPart:
                 if pet is None or needs_confirming(pet)
                 else "This DICOM PET is already in SUV"
             )
+        self._ui.registeredCheck.setChecked(False)
         self._changed()
 
     def _changed(self) -> None:
@@ -125,7 +128,12 @@ class RunPart:
         confirmed = pet is not None and not is_suv(pet) and ui.suvCheck.checked
         units = {"pet_units": "suv"} if confirmed else {}
         task = self._logic.startSegment(
-            self.models.model, ct=ui.ctSelector.currentNode(), pet=pet, **self._options(), **units
+            self.models.model,
+            ct=ui.ctSelector.currentNode(),
+            pet=pet,
+            registered=ui.registeredCheck.checked,
+            **self._options(),
+            **units,
         )
 
         def done(review: Any) -> None:
@@ -137,11 +145,14 @@ class RunPart:
 
     def _commission(self) -> None:
         if folder := choose_folder("A folder of 20 or more good scans, named CASE_0000.nii.gz"):
+            self._learn(folder)
 
-            def done(description: str) -> None:
-                slicer.util.infoDisplay(
-                    as_text(f"{description}\n\nFrom the next run on, scans are checked against it.")
-                )
-                self.models.check()
+    def _learn(self, folder: str | None) -> None:
+        """Without a folder, from the reviewed scans."""
 
-            self._runner.run(self._logic.startCommission(self.models.model, folder), done)
+        def done(description: str) -> None:
+            slicer.util.infoDisplay(as_text(f"{description}\n\nFrom the next run on, scans are checked against it."))
+            self._ui.useReviewedButton.setVisible(False)
+            self.models.check()
+
+        self._runner.run(self._logic.startCommission(self.models.model, folder), done)

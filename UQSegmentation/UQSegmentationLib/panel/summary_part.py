@@ -8,8 +8,8 @@ from typing import Any
 import slicer
 
 from uqseg.export.colours import TO_BE_REJECTED, colour_at, hex_colour
-from uqseg.export.wording import CHECK_TITLES, legend_of, total_lines
-from uqseg.findings.kinds import CheckStatus, MapName
+from uqseg.export.wording import check_lines, check_title, legend_of, total_lines
+from uqseg.findings.kinds import MapName
 from UQSegmentationLib.panel.widgets import as_text, fill_combo, on, quietly, say
 from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.spotlight import Spotlight
@@ -18,10 +18,12 @@ _SLIDER_OFF = 101
 
 
 def check_text(review: SceneReview) -> str:
-    check = review.result.check
-    is_unchecked = check.status is CheckStatus.NOT_CHECKED
-    reason = "No good scans have been learnt for this model." if is_unchecked else check.reason
-    return f"{CHECK_TITLES[check.status]}. {reason}"
+    return f"{check_title(review.result.check)}. {review.result.check.reason}"
+
+
+def check_details(review: SceneReview) -> str:
+    lines = [f"{name}: {outcome.lower()}. {finding}" for outcome, name, finding in check_lines(review.result.check)]
+    return "\n".join(lines) or check_text(review)
 
 
 def notes_of(review: SceneReview) -> list[str]:
@@ -40,6 +42,7 @@ class SummaryPart:
         self._rings = Spotlight("To be rejected", TO_BE_REJECTED)
         on(ui.measureCombo, "activated(int)", lambda _: self._recolour())
         on(ui.thresholdSlider, "valueChanged(int)", lambda _: self._preview())
+        on(ui.checkDetailsCheck, "clicked()", self.refresh)
         on(ui.rejectBeyondButton, "clicked()", self._reject_beyond)
         on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, MapName.UNCERTAINTY))
         on(ui.oodCheck, "clicked()", lambda: self._overlay(ui.oodCheck, MapName.OOD))
@@ -60,7 +63,8 @@ class SummaryPart:
         ui, review = self._ui, self._present
         result, totals = review.result, review.totals
         ui.checkLabel.setText(check_text(review))
-        ui.commissionButton.setVisible(result.check.status is CheckStatus.NOT_CHECKED)
+        say(ui.checkDetailsLabel, check_details(review) if ui.checkDetailsCheck.checked else "")
+        ui.commissionButton.setVisible(result.check.score is None and not result.withheld)
         say(ui.notesLabel, "\n".join(notes_of(review)))
         ui.noticeLabel.setText(result.notice)
         ui.figuresBox.setVisible(review.segmentation is not None)

@@ -57,8 +57,11 @@ class SegmentationLogic:
             pet = pet_units.in_suv(pet, confirmed=options.get("pet_units") == "suv")
         frame, name = Frame.of_scan(nodes[0]), nodes[0].GetName()
         named = {role: node and frame.volume(node) for role, node in (("ct", ct), ("pet", pet))}
+        dicom = {
+            role: files for role, node in (("ct", ct), ("pet", pet)) if node and (files := pet_units.dicom_files(node))
+        }
         job = self.worker.submit(
-            "segment", model=str(model), **named, images=list(map(frame.volume, images)), **options
+            "segment", model=str(model), dicom=dicom, **named, images=list(map(frame.volume, images)), **options
         )
         inputs = {"ct": ct, "pet": pet, **{f"image{n or ''}": node for n, node in enumerate(images)}}
         request = {"model": str(model), "options": json.loads(encode(options, Path())), "images": len(images)}
@@ -87,9 +90,16 @@ class SegmentationLogic:
     def startDownload(self, name: str) -> Task[None]:
         return Task(self.worker.submit("download", entry=dataclasses.asdict(CATALOGUE[name])))
 
-    def startCommission(self, model: Folder, scans: Folder, **arguments: Any) -> Task[str]:
-        """Make the model's default reference from a folder of good scans, and say what it rests on."""
-        return Task(self.worker.submit("commission", model=str(model), scans=str(scans), **arguments))
+    def startCommission(self, model: Folder, scans: Folder | None, **arguments: Any) -> Task[str]:
+        """Make the model's default reference from a folder of good scans, or else from the reviewed ones."""
+        source = {"reviewed": True} if scans is None else {"scans": str(scans)}
+        return Task(self.worker.submit("commission", model=str(model), **source, **arguments))
+
+    def countGoodScans(self, review: SceneReview) -> int:
+        """How many scans of this review's model needed little change."""
+        from uqseg.calibration.reviewed_scans import reviewed_files
+
+        return len(reviewed_files(review.computed.provenance.model.weights_sha256.values()))
 
     def reviews(self) -> list[SceneReview]:
         """Those in the scene, oldest first, whether just made or loaded with it."""
@@ -122,10 +132,12 @@ class SegmentationLogic:
         nodes = {role: review.node.GetNodeReference(role) for role in ("ct", "pet")}
         sources = {role: node and pet_units.dicom_files(node) for role, node in nodes.items()}
         sources |= {role: files for role, files in review.request.get("dicom", {}).items() if files}
+        storage = {role: node.GetStorageNode() for role, node in nodes.items() if node and node.GetStorageNode()}
+        files = {role: each.GetFileName() for role, each in storage.items() if each.GetFileName()}
         target, home = str(Path(folder).expanduser().absolute()), review.request.get("folder")
         review.end_strokes()
         sent, message = review.events, to_message(review, review.maps(), review.images())
-        job = self.worker.submit("export", review=message, folder=target, home=home, dicom=sources)
+        job = self.worker.submit("export", review=message, folder=target, home=home, dicom=sources, files=files)
 
         def then(answer: dict[str, Any]) -> str | None:
             events, measured = work_from_json(answer)

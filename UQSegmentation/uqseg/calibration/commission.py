@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -10,7 +11,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from uqseg.calibration.labelled_case import compare_with_labels
+from uqseg.calibration.reviewed_scans import read_reviewed, reviewed_files
 from uqseg.errors import InputError
+from uqseg.findings.kinds import Outcome
+from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold
 from uqseg.model.prepare import prepare
 from uqseg.model.settings import user_reference_path
@@ -19,7 +23,7 @@ from uqseg.ood.measure import get_measure
 from uqseg.ood.measures import DEFAULT_MEASURE, MEASURE_NAMES
 from uqseg.ood.patients import patient_numbers, thumbnail
 from uqseg.ood.reference import NO_REFERENCE, Reference, identity_of, is_reference
-from uqseg.ood.spacing import spacing_problem
+from uqseg.ood.training_record import check_spacing
 from uqseg.ood.voxels import class_sums
 from uqseg.options import OptionKeywords, Options
 from uqseg.pipeline.cases import Case, find_cases
@@ -29,6 +33,7 @@ from uqseg.storage.single_file import check_replaceable
 from uqseg.uncertainty.default_ranking import conditions_of
 
 FEWEST_PATIENTS = 5
+_LEARNING = "Learning the scans"
 Folder = str | os.PathLike[str]
 
 
@@ -76,7 +81,8 @@ class Commissioning:
 def commission(
     model: ModelSource,
     *,
-    scans: Folder,
+    scans: Folder | None = None,
+    reviewed: bool = False,
     labels: Folder | None = None,
     patients: Folder | None = None,
     out: Folder | None = None,
@@ -91,6 +97,7 @@ def commission(
     Args:
         model: As for `segment`. So are `progress` and the options.
         scans: A folder of files named `CASE_0000.nii.gz`, from 5 patients at the least.
+        reviewed: In place of `scans`, take those whose saved review needed little change, and that are still there.
         labels: A folder of true labels named `CASE.nii.gz`, to fit the lesions' ranking and intervals too.
         patients: A table with the columns case and patient.
         out: The reference file to write.
@@ -113,10 +120,14 @@ def commission(
     paths = [] if out is None else [Path(out).expanduser()]
     for path in paths:
         check_replaceable(path, "reference", is_reference)
-    cases = find_cases(scans, labels, patients)
-    _require_enough(len(cases), len(cases))
+    if reviewed == (scans is not None) or (reviewed and (labels or patients)):
+        raise InputError("Give either --scans, with any --labels and --patients, or --reviewed.")
+    cases = [] if scans is None else find_cases(scans, labels, patients)
+    if cases:
+        _require_enough(len(cases), len(cases))
     segmenter = Segmenter(model, replace(Options(**options), reference=NO_REFERENCE), progress)
-    reference, numbers = _reference_of(segmenter, cases, measure, progress)
+    good_scans = _reviewed_scans(segmenter, progress) if reviewed else _listed_scans(segmenter, cases, progress)
+    reference, numbers, cases = _reference_of(segmenter, good_scans, measure, progress)
     if labels is not None:
         reference = replace(reference, ranking=_ranking_of(segmenter, cases, numbers, sensitivity, progress))
     if save_default:
@@ -127,30 +138,52 @@ def commission(
     return Commissioning(reference, [names for names in groups if len(names) > 1])
 
 
+def _listed_scans(segmenter: Segmenter, cases: list[Case], progress: Progress) -> Iterator[tuple[Case, Scan]]:
+    for number, case in enumerate(cases):
+        progress(_LEARNING, number / len(cases))
+        with case.named_in_errors():
+            scan = segmenter.read(case)
+        yield case, scan
+
+
+def _reviewed_scans(segmenter: Segmenter, progress: Progress) -> Iterator[tuple[Case, Scan]]:
+    files = reviewed_files(segmenter.model.sha256.values())
+    for number, file in enumerate(files):
+        progress(_LEARNING, number / len(files))
+        try:
+            volumes = read_reviewed(file).read()
+            images = (volumes["image"],) if "image" in volumes else ()
+            scan = segmenter.read(Case(file.stem, images, volumes.get("ct"), volumes.get("pet")))
+        except InputError:  # it has been moved or changed since; the description says how many were used
+            continue
+        yield Case(f"reviewed scan {number + 1}"), scan
+
+
 def _reference_of(
-    segmenter: Segmenter, cases: list[Case], name: str, progress: Progress
-) -> tuple[Reference, np.ndarray]:
+    segmenter: Segmenter, good_scans: Iterable[tuple[Case, Scan]], name: str, progress: Progress
+) -> tuple[Reference, np.ndarray, list[Case]]:
+    """With the patient's number for each of the cases."""
     model, measure = segmenter.model, get_measure(name)
     model.move_to(segmenter.device.device)
     folds = {digest: Fold(model, net) for digest, net in zip(model.sha256.values(), model.networks, strict=True)}
     good: dict[str, list[GoodScan]] = {digest: [] for digest in folds}
     sums: dict[str, list[np.ndarray]] = {digest: [] for digest in folds}
-    thumbnails = []
-    for number, case in enumerate(cases):
+    cases, thumbnails = [], []
+    for case, scan in good_scans:
         with case.named_in_errors():
-            scan = segmenter.read(case)
-            if problem := spacing_problem(scan, model):
-                raise InputError(f"{problem} Take it out of the reference scans.")
-            image = prepare(scan, model).image
-        thumbnails.append(thumbnail(image))
+            if (spacing := check_spacing(scan, model)).outcome is Outcome.FAILED:
+                raise InputError(f"{spacing.finding} Take it out of the reference scans.")
+            prepared = prepare(scan, model)
+        cases.append(case)
+        thumbnails.append(thumbnail(prepared.image))
         for digest, fold in folds.items():
-            progress("Learning the scans", number / len(cases))
-            good[digest].append(GoodScan.of(fold, measure, image))
-            sums[digest].append(class_sums(fold, image))
+            good[digest].append(GoodScan.of(fold, measure, prepared.image))
+            sums[digest].append(class_sums(fold, prepared.image))
+    _require_enough(len(cases), len(cases))
     numbers = patient_numbers([case.patient for case in cases], thumbnails)
     _require_enough(len(cases), len(set(numbers)))
     baselines = {d: fit_baseline(fold, measure, good[d], sums[d], numbers, progress) for d, fold in folds.items()}
-    return Reference(identity_of(model), len(cases), name, baselines), numbers
+    return Reference(identity_of(model), len(cases), name, baselines), numbers, cases
 
 
 def _ranking_of(

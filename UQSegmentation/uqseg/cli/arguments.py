@@ -62,10 +62,13 @@ def add_reference(parser: argparse.ArgumentParser) -> None:
 def add_gate(parser: argparse.ArgumentParser) -> None:
     add_reference(parser)
     parser.add_argument("--keep-flagged", action="store_true", help="give a flagged scan's lesions too, marked as such")
+    parser.add_argument("--registered", action="store_true", help="confirm that a CT of another study fits the PET")
 
 
-def add_labelled_scans(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scans", type=user_path, required=True, metavar="DIR", help="files named CASE_0000.nii.gz")
+def add_labelled_scans(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    parser.add_argument(
+        "--scans", type=user_path, required=required, metavar="DIR", help="files named CASE_0000.nii.gz"
+    )
     parser.add_argument("--labels", type=user_path, metavar="DIR", help="true labels, named CASE.nii.gz")
     parser.add_argument("--patients", type=user_path, metavar="CSV", help="the columns case and patient")
 

@@ -13,7 +13,8 @@ from uqseg.ood.measures import DEFAULT_MEASURE, MEASURE_NAMES
 def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("commission", help="learn from a site's good scans what the model can be trusted on")
     add_model(parser)
-    add_labelled_scans(parser)
+    add_labelled_scans(parser, required=False)
+    parser.add_argument("--reviewed", action="store_true", help="take the scans whose review needed little change")
     add_out(parser, "the reference file to write", "FILE")
     parser.add_argument("--save-default", action="store_true", help="also use it whenever no --reference is given")
     parser.add_argument("--measure", choices=MEASURE_NAMES, default=DEFAULT_MEASURE, help="how the scan check scores")
@@ -23,7 +24,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("scans", "labels", "patients", "out", "save_default", "measure", "sensitivity")
+    names = ("scans", "reviewed", "labels", "patients", "out", "save_default", "measure", "sensitivity")
     given = {name: getattr(arguments, name) for name in names} | options_of(arguments)
     with progress_bar() as progress:
         commissioning = uqseg.commission(arguments.model, progress=progress, **given)

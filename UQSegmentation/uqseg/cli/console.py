@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -43,10 +43,10 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_summary(result: SavableResult) -> None:
-    from uqseg.export.wording import CHECK_TITLES, total_lines
+    from uqseg.export.wording import check_title, total_lines
 
     totals = result.totals
-    print(f"{CHECK_TITLES[result.check.status]}. {result.check.reason}")
+    print(f"{check_title(result.check)}. {result.check.reason}")
     if totals is None:
         print("Its lesions are withheld; --keep-flagged gives them anyway.")
     else:
@@ -57,6 +57,15 @@ def print_summary(result: SavableResult) -> None:
     if result.readers:
         print(f"These figures include the review by {', '.join(result.readers)}, which was in the folder.")
     print(*filter(None, [*result.notes, result.dicom_note, result.notice]), sep="\n")
+    if result.check.score is None:
+        offer_reference(result.provenance.model.weights_sha256.values())
+
+
+def offer_reference(weights: Iterable[str]) -> None:
+    from uqseg.calibration.reviewed_scans import ENOUGH, reviewed_files
+
+    if (count := len(reviewed_files(weights))) >= ENOUGH:
+        print(f"{count} reviewed scans could be this model's reference: uqseg commission --reviewed --save-default ...")
 
 
 def print_table(title: str, rows: list[dict[str, Any]]) -> None:

@@ -31,6 +31,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     answer.add_argument("--channels", type=comma_list, metavar="ct,pet", help="ct, pet or other for each channel")
     answer.add_argument("--lesion-labels", type=number_list, metavar="1,2", help="the labels that are lesions")
     answer.add_argument("--orientation", type=str.upper, metavar="LPS", help="where the training files' axes point")
+    answer.add_argument("--tracers", type=comma_list, metavar="FDG,PSMA", help="those that it was trained on")
 
 
 def run_list(arguments: argparse.Namespace) -> int:
@@ -67,6 +68,7 @@ def run_show(arguments: argparse.Namespace) -> int:
         "Labels": list_labels(model.dataset),
         "Lesion labels": ", ".join(map(str, settings.lesion_labels or ["unclear"])),
         "Orientation": settings.orientation or "unclear",
+        "Tracers": ", ".join(settings.tracers or ()),
         "Notice": settings.notice,
     }
     print(*(f"{name + ':':15}{value}" for name, value in lines.items() if value), sep="\n")
@@ -77,7 +79,6 @@ def run_set(arguments: argparse.Namespace) -> int:
     from uqseg.model.nnunet.folder import find_model
     from uqseg.model.settings import ModelSettings, save_settings
 
-    channels = arguments.channels and tuple(arguments.channels)
-    answers = ModelSettings(channels, arguments.lesion_labels, arguments.orientation)
+    answers = ModelSettings.from_json(vars(arguments))
     print(f"Saved in {save_settings(find_model(arguments.model), answers)}")
     return 0

@@ -8,7 +8,7 @@ from typing import Any
 from uqseg.export.colours import POSSIBLY_MISSED, Colour, colour_at, hex_colour, lesion_colour
 from uqseg.export.pages import write_page
 from uqseg.export.report_pictures import ReportPictures
-from uqseg.export.wording import legend_of, reason_of, total_lines
+from uqseg.export.wording import check_lines, legend_of, place_of, reason_of, total_lines
 from uqseg.findings.kinds import Decision
 from uqseg.findings.lesion import Region
 from uqseg.findings.result import Result
@@ -37,4 +37,13 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
             "method": method,
         }
     projection = pictures.projection([(lesion, colour) for lesion, colour in reversed(coloured) if lesion.counts])
-    write_page(path, "report.html", result=result, projection=projection, reason_of=reason_of, **values)
+    write_page(
+        path,
+        "report.html",
+        result=result,
+        projection=projection,
+        reason_of=reason_of,
+        place_of=place_of,
+        checks=check_lines(result.check),
+        **values,
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from uqseg.export.wording import CHECK_TITLES
+from uqseg.export.wording import check_title
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -19,5 +19,5 @@ _TEMPLATES = jinja2.Environment(
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    page = _TEMPLATES.get_template(template).render(check_titles=CHECK_TITLES, **values)
+    page = _TEMPLATES.get_template(template).render(check_title=check_title, **values)
     path.write_text(page, "utf-8", "replace")

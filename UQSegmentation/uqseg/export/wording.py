@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from uqseg.findings.kinds import CheckStatus, Level
+from uqseg.findings.kinds import CheckStatus, Level, Outcome
 from uqseg.findings.lesion import Lesion, Region
+from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import COMBINED, MethodRecord
 from uqseg.findings.totals import Totals
 
@@ -17,11 +18,41 @@ _TOTALS = {
     "suv_mean": ("SUVmean", "{:.2f}", ""),
     "dmax_mm": ("Dmax", "{:.0f}", " mm"),
 }
-CHECK_TITLES = {
-    CheckStatus.IN_DISTRIBUTION: "Scan check passed",
-    CheckStatus.FLAGGED: "Scan flagged",
+OUTCOME_WORDS = {Outcome.FAILED: "Failed", Outcome.PASSED: "Passed", Outcome.NOT_RUN: "Not checked"}
+_TITLES_OF_VERSION_1 = {
+    CheckStatus.IN_DISTRIBUTION: "Like the reference scans; nothing else checked",
     CheckStatus.NOT_CHECKED: "Scan not checked",
 }
+_SIDES = (("right", "left"), ("anterior", "posterior"), ("superior", "inferior"))
+
+
+def check_title(check: ScanCheck) -> str:
+    """It never says "passed" for a check that did not run."""
+    if check.flagged:
+        return "Scan flagged"
+    if not check.checks:
+        return _TITLES_OF_VERSION_1[check.status]
+    passed = sum(each.outcome is Outcome.PASSED for each in check.checks)
+    if passed == len(check.checks):
+        return f"All {passed} scan checks passed"
+    return f"{counted_noun(passed, 'scan check')} passed, {len(check.checks) - passed} not run"
+
+
+def check_lines(check: ScanCheck) -> list[tuple[str, str, str]]:
+    """Outcome, name and finding of each: the failed ones first, and those not run last."""
+    return [
+        (words, each.name, each.finding)
+        for outcome, words in OUTCOME_WORDS.items()
+        for each in check.checks
+        if each.outcome is outcome
+    ]
+
+
+def place_of(region: Region) -> str:
+    """From the scanner's origin."""
+    measured = region.measurements
+    centre = [round(mm or 0) for mm in (measured.centre_r_mm, measured.centre_a_mm, measured.centre_s_mm)]
+    return ", ".join(f"{abs(mm)} mm {sides[mm < 0]}" for mm, sides in zip(centre, _SIDES, strict=True))
 
 
 def total_lines(totals: Totals) -> list[tuple[str, str, str]]:

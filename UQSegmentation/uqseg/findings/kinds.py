@@ -31,7 +31,7 @@ class Decision(enum.StrEnum):
 
 
 class CheckStatus(enum.StrEnum):
-    """The outcome of the scan check.
+    """The outcome of the scan check. It is `NOT_CHECKED` if nothing failed, but there was no reference to compare with.
 
     Example:
         >>> result.check.status is uqseg.CheckStatus.FLAGGED
@@ -41,6 +41,19 @@ class CheckStatus(enum.StrEnum):
     IN_DISTRIBUTION = "in-distribution"
     FLAGGED = "flagged"
     NOT_CHECKED = "not-checked"
+
+
+class Outcome(enum.StrEnum):
+    """Of one of the scan's checks.
+
+    Example:
+        >>> uqseg.Outcome.NOT_RUN == "not-run"
+        True
+    """
+
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_RUN = "not-run"
 
 
 class MapName(enum.StrEnum):

@@ -22,7 +22,7 @@ from uqseg.plain import Row, to_plain
 
 FORMAT_VERSION = 2
 NOTICE = "Research software, not a medical device."
-_FLAG = "FLAGGED as out of distribution."
+_FLAG = "FLAGGED by the scan check."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

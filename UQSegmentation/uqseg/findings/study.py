@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from uqseg.imaging.acquisition import Acquisition
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.orientation import AxisOrder
 from uqseg.imaging.volume import Volume
@@ -69,6 +70,11 @@ class Study:
     @property
     def has_suv(self) -> bool:
         return self.suv_source is not None
+
+    @property
+    def acquisition(self) -> Acquisition | None:
+        """The PET's, while it is at hand and came from DICOM. It has patient details, so it is never saved."""
+        return self.images["pet"].acquisition if "pet" in self.images else None
 
     @functools.cached_property
     def digest(self) -> str | None:

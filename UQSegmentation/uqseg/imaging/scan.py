@@ -6,26 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from uqseg.errors import InputError
 from uqseg.imaging.grid import Grid
-from uqseg.imaging.resample import coverage, resample
+from uqseg.imaging.resample import bounding_box, coverage, resample
 from uqseg.imaging.values import ValueRange, check_ct, check_pet
 from uqseg.imaging.volume import Volume
 
 AIR_HU = -1024
 _BODY_SHARE_OF_LEVEL = 0.1
+_SOLID = np.ones((1, 3, 3), bool)  # noise in air is specks, and a part of the body is not
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
     """`channels` feed the model, in its order, each on its own grid. `ct` and `pet` are measured, fed or not.
 
+    A CT is fed with its padding, as nnU-Net feeds it, and measured with air there. `roles` are the channels'.
     `examined` is false where some channel has no value, and None when there is no such voxel.
     `partial` says that some of the patient, and not only air, lies there.
     """
 
     channels: tuple[Volume, ...]
+    roles: tuple[str, ...]
     ct: Volume | None
     pet: Volume | None
     grid: Grid
@@ -36,8 +40,7 @@ class Scan:
     @property
     def images(self) -> dict[str, Volume]:
         """Those that are shown and measured: the "ct", the "pet", and as "image" a first channel that is neither."""
-        first = self.channels[0]
-        images = {"ct": self.ct, "pet": self.pet, "image": None if first in (self.ct, self.pet) else first}
+        images = {"ct": self.ct, "pet": self.pet, "image": self.channels[0] if self.roles[0] == "other" else None}
         return {role: volume for role, volume in images.items() if volume is not None}
 
 
@@ -59,7 +62,7 @@ def assemble_scan(
     cleaned, notes, holes, covers = [], [], [], []
     for number, (role, volume) in enumerate(given):
         name = f"image {number + 1}" if role == "other" else role.upper()
-        volume, missing = _clean(volume, role, name, may_be_blank=role == "other" and number > 0)
+        volume, missing = _clean(volume, name, may_be_blank=role == "other" and number > 0)
         if role == "ct":
             check_ct(ValueRange.of(volume.array))
         elif role == "pet":
@@ -75,24 +78,29 @@ def assemble_scan(
         if missing is not None and number < len(channels):
             notes.append(f"{missing.sum():,} voxels of the {name} hold no number; they were not examined.")
             holes.append(~resample(Volume(missing, volume.grid), grid, order=0))
-    cut_off = [name for name, inside in covers if _holds_body(cleaned[lead].array, ~inside, roles[lead])]
+    cut_off = [name for name, inside in covers if _holds_body(cleaned[lead], ~inside, roles[lead])]
     notes += [f"The {name} covers only part of the scan; the rest was not examined." for name in cut_off]
     masks = holes + [inside for _, inside in covers]
     examined = np.logical_and.reduce(masks) if masks else None
     if examined is not None and not examined.any():
         raise InputError("The volumes have values in no common place; give scans of one study, or register them.")
     by_role = {role: volume for (role, _), volume in zip(given, cleaned, strict=True)}
-    fed = tuple(cleaned[: len(channels)])
-    return Scan(fed, by_role.get("ct"), by_role.get("pet"), grid, examined, bool(holes or cut_off), tuple(notes))
+    fed, ct = tuple(cleaned[: len(channels)]), _without_padding(by_role["ct"]) if "ct" in by_role else None
+    return Scan(fed, tuple(roles), ct, by_role.get("pet"), grid, examined, bool(holes or cut_off), tuple(notes))
 
 
 def as_examined(volume: Volume, role: str) -> Volume:
     """With the values that `assemble_scan` gives it."""
-    return _clean(volume, role, role, may_be_blank=True)[0]
+    cleaned = _clean(volume, role, may_be_blank=True)[0]
+    return _without_padding(cleaned) if role == "ct" else cleaned
 
 
-def _clean(volume: Volume, role: str, name: str, *, may_be_blank: bool) -> tuple[Volume, np.ndarray | None]:
-    """Put air where there is padding or no number, and say where there was no number."""
+def _without_padding(ct: Volume) -> Volume:
+    return replace(ct, array=np.maximum(ct.array, AIR_HU)) if ct.array.min() < AIR_HU else ct
+
+
+def _clean(volume: Volume, name: str, *, may_be_blank: bool) -> tuple[Volume, np.ndarray | None]:
+    """Put the lowest value where there is no number, and say where that was."""
     array, missing = volume.array, None
     if array.dtype.kind == "f" and array.dtype != np.float32:
         with np.errstate(over="ignore"):
@@ -106,13 +114,13 @@ def _clean(volume: Volume, role: str, name: str, *, may_be_blank: bool) -> tuple
         array = np.where(missing, low, array)
     if low == high and not may_be_blank:  # some models take extra channels of clicks, which may be empty
         raise InputError(f"The {name} is constant (every voxel is {low:g}); check that it is the right file.")
-    if role == "ct" and low < AIR_HU:
-        array = np.maximum(array, AIR_HU)
     return replace(volume, array=array), missing
 
 
-def _holds_body(array: np.ndarray, where: np.ndarray, role: str) -> bool:
+def _holds_body(volume: Volume, where: np.ndarray, role: str) -> bool:
     """A PET's field of view is wider than its CT's, and leaving out that ring of air loses nothing."""
     if role != "pet":
         return True
-    return bool(array.max(where=where, initial=0) > _BODY_SHARE_OF_LEVEL * ValueRange.of(array).level)
+    warm = where & (volume.array > _BODY_SHARE_OF_LEVEL * ValueRange.of(volume.array).level)
+    box = bounding_box(warm)
+    return box is not None and bool(ndimage.binary_erosion(warm[box], _SOLID).any())

@@ -11,6 +11,7 @@ from uqseg.imaging.volume import Volume
 from uqseg.lesions.regions import Regions
 
 _PEAK_RADIUS_MM = (3 * 1000 / (4 * np.pi)) ** (1 / 3)  # a sphere of 1 ml
+_SPHERE_STEP_MM = 0.35
 
 
 def measure_uptake(regions: Regions, pet: Volume) -> dict[str, np.ndarray]:
@@ -47,13 +48,18 @@ def _on_grid(regions: Regions, grid: Grid) -> Regions:
 
 
 def _sphere(grid: Grid) -> np.ndarray:
-    reach = np.ceil(_PEAK_RADIUS_MM / grid.spacing_mm).astype(int)
-    offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
-    return np.linalg.norm(grid.to_lps(offsets) - grid.origin_mm, axis=-1) <= _PEAK_RADIUS_MM
+    """The share of each voxel that lies in it."""
+    reach = np.ceil(_PEAK_RADIUS_MM / grid.spacing_mm - 0.5).astype(int)
+    parts = np.ceil(grid.spacing_mm / _SPHERE_STEP_MM).clip(1, 64).astype(int)
+    sides = 2 * reach + 1
+    offsets = np.ix_(*((np.arange(n * each) + 0.5) / each - n / 2 for n, each in zip(sides, parts, strict=True)))
+    squares = sum(sum(map(np.multiply, offsets, row)) ** 2 for row in grid.index_to_lps[:3, :3])
+    inside = np.less_equal(squares, _PEAK_RADIUS_MM**2)
+    return inside.reshape(np.stack([sides, parts], 1).ravel()).mean((1, 3, 5))
 
 
 def _peak(pet: np.ndarray, voxels: np.ndarray, sphere: np.ndarray) -> float:
-    """The IBSI's global peak. At the scan's edge, the mean is over the part of the sphere that was scanned."""
+    """The highest mean over the sphere, centred on one of the voxels. Only the part that was scanned counts."""
     reach = np.array(sphere.shape) // 2
     low = np.maximum(voxels.min(0) - reach, 0)
     part = pet[tuple(map(slice, low, voxels.max(0) + reach + 1))].astype(np.float64)

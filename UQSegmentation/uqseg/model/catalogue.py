@@ -40,7 +40,7 @@ CATALOGUE = {
             "https://github.com/ClinicalDataScience/autoPETIII/releases/download/final/AutoPETIII_nnunet_baseline.zip",
             "its repository is under Apache-2.0, and names no other terms for the weights",
             "It has one fold. Its authors run it without mirror images.",
-            {"channels": ["ct", "pet"], "lesion_labels": [1]},
+            {"channels": ["ct", "pet"], "lesion_labels": [1], "tracers": ["FDG", "PSMA"]},
         ),
         Entry(
             "lyroi",
@@ -48,7 +48,7 @@ CATALOGUE = {
             "https://rodare.hzdr.de/record/4177/files/LyROI_Orig.zip",
             "CC BY-SA 4.0",
             "This is one of the three networks whose union its authors recommend.",
-            {"channels": ["ct", "pet"]},
+            {"channels": ["ct", "pet"], "tracers": ["FDG"]},
         ),
         Entry(
             "lion-fdg",
@@ -56,7 +56,7 @@ CATALOGUE = {
             f"{_LION}/clin_pt_fdg_5235_17122025.zip",
             _LION_TERMS,
             _LION_REMARK,
-            {"channels": ["pet"], "lesion_labels": [11], "orientation": "LAS"},
+            {"channels": ["pet"], "lesion_labels": [11], "orientation": "LAS", "tracers": ["FDG"]},
         ),
         Entry(
             "lion-psma",
@@ -64,7 +64,7 @@ CATALOGUE = {
             f"{_LION}/clin_pt_psma_2046_25112025.zip",
             _LION_TERMS,
             _LION_REMARK,
-            {"channels": ["pet"], "lesion_labels": [6], "orientation": "LAS"},
+            {"channels": ["pet"], "lesion_labels": [6], "orientation": "LAS", "tracers": ["PSMA"]},
         ),
         Entry(
             "bamf-liver",

@@ -8,12 +8,16 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from uqseg.errors import InputError
+from uqseg.imaging.tracers import tracers_named_in
 from uqseg.model.classes import Classes
 from uqseg.model.network import Network
 from uqseg.model.nnunet.dataset import Dataset
 from uqseg.model.nnunet.folder import ModelFolder, choose_folds
+from uqseg.model.normalise import SCALE_FREE_SCHEMES
 from uqseg.model.plans import Plans
 from uqseg.model.settings import ModelSettings, default_reference, list_labels, load_settings
+
+_HIGHEST_MEAN_SUV = 100
 
 
 @dataclass(eq=False)
@@ -56,12 +60,15 @@ class Model:
     def _settings(self) -> ModelSettings:
         saved = load_settings(self.folder)
         saved.check(self.dataset)
-        mirrored = len(self.mirror_axes) == self.plans.rank
+        is_any_axial_order = len(self.mirror_axes) == self.plans.rank and self.plans.are_files_axial
+        described = " ".join(map(str, [self.name, *map(self.folder.dataset.get, ("name", "description"))]))
+        tracers = tracers_named_in(" ".join([described, *self.dataset.channel_names]))
         return saved.over(
             ModelSettings(
                 channels=self.dataset.evident_roles(self.plans.channels),
                 lesion_labels=self.dataset.evident_lesion_labels(),
-                orientation=self.plans.reader_orientation or ("LPS" if mirrored else None),
+                orientation=self.plans.reader_orientation or ("LPS" if is_any_axial_order else None),
+                tracers=tuple(sorted(tracers)) or None,
             )
         )
 
@@ -81,10 +88,18 @@ class Model:
     def roles(self) -> tuple[str, ...]:
         """For each channel: "ct", "pet" or "other"."""
         if self.settings.channels is None:
-            example = ",".join(["ct", "pet", *["other"] * len(self.plans.channels)][: len(self.plans.channels)])
+            example = ",".join(self.dataset.likely_roles(self.plans.channels))
             names = ", ".join(self.dataset.channel_names)
             raise self._question(f"the role of each channel ({names}), CT or PET", f"--channels {example}")
         return self.settings.channels
+
+    @property
+    def pet_units(self) -> str | None:
+        """What its plans show that it was trained on: "suv" or "bqml". None without a PET, or if its scale is free."""
+        for role, plan in zip(self.settings.channels or (), self.plans.channels, strict=False):
+            if role == "pet" and plan.scheme not in SCALE_FREE_SCHEMES:
+                return "suv" if plan.foreground["mean"] < _HIGHEST_MEAN_SUV else "bqml"
+        return None
 
     @property
     def classes(self) -> Classes:
@@ -95,8 +110,10 @@ class Model:
     @property
     def orientation(self) -> str:
         if self.settings.orientation is None:
-            unknown = "the orientation of its training files, which matters since it was not trained with all mirroring"
-            raise self._question(unknown, "--orientation LPS")
+            why = "it was not trained with all mirroring" if self.plans.are_files_axial else "they may not be axial"
+            raise self._question(
+                f"the orientation of its training files, which matters since {why}", "--orientation LPS"
+            )
         return self.settings.orientation
 
     def describe(self) -> str:

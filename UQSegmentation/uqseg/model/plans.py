@@ -44,8 +44,10 @@ class Plans:
     patch: tuple[int, ...]
     spacing_mm: tuple[float, ...]
     training_spacing_mm: tuple[float, ...]
+    training_extent_mm: tuple[float, ...] | None
     transpose: tuple[int, ...]
     channels: tuple[ChannelPlan, ...]
     image_interpolation: Interpolation
     logit_interpolation: Interpolation
     reader_orientation: str | None
+    are_files_axial: bool  # false where the training files' spacing or shape hints at another axis order

@@ -68,7 +68,10 @@ class Inference:
         self.tiles = lay_tiles(self.shape, model.plans.patch, step=options.tile_step)
         self.schedule = Schedule.of(model, len(self.tiles))
         self.members = len(model.networks) * len(self.mirrors)
-        self.scouting = not options.compute_everything and self.members > 2
+        # Every fold once, and two passes at the least, under mirrors as unlike as can be.
+        count = len(model.networks)
+        self.scouts = [(at % count, self.mirrors[-(at % 2)]) for at in range(max(2, count))]
+        self.scouting = not options.compute_everything and self.members > len(self.scouts)
         self.empty: list[Tile] = []
         counts = {"mirror_std": len(self.mirrors), "fold_std": len(model.networks), "votes": self.members}
         self.maps = {name: np.empty(self.shape, np.float16) for name, count in counts.items() if count > 1}
@@ -87,15 +90,15 @@ class Inference:
         """The mean logits, followed by one channel for each of `maps`; for a `std`, its variance."""
         model, patch = self.model, tile.cut(self.image).to(self.model.device)
         scouts = {}
-        if self.scouting:  # two members as unlike as can be; if both see nothing at all, the rest are not asked
-            for fold, mirror in ((0, self.mirrors[0]), (len(model.networks) - 1, self.mirrors[-1])):
+        if self.scouting:  # if none of these sees anything at all, the rest are not asked
+            for fold, mirror in self.scouts:
                 (scouts[fold, mirror],) = run_passes(model.networks[fold], patch, [mirror])
                 tick(1 / self.members)
             if all(
                 self.classes.foreground_log_odds(one[:, *tile.inner]).max() < _EMPTY_BELOW for one in scouts.values()
             ):
                 self.empty.append(tile)
-                tick(1 - 2 / self.members)
+                tick(1 - len(scouts) / self.members)
                 return self._summed([iter(scouts.values())], empty=True)
 
         def passes(fold: int) -> Iterator[torch.Tensor]:
@@ -109,7 +112,7 @@ class Inference:
         return self._summed([passes(fold) for fold in range(len(model.networks))])
 
     def _summed(self, folds: list[Iterator[torch.Tensor]], *, empty: bool = False) -> torch.Tensor:
-        """In an empty tile, the variance of its two passes stands for both."""
+        """In an empty tile, the variance of its few passes stands for both."""
         total = mirror_variance = votes = torch.zeros(())
         over_folds = RunningMoments()
         for passes in folds:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -13,9 +13,10 @@ from typing import Any
 from uqseg.errors import InputError
 from uqseg.home import user_folder
 from uqseg.imaging.orientation import check_orientation
+from uqseg.imaging.tracers import tracers_named_in
 from uqseg.model.nnunet.dataset import Dataset
 from uqseg.model.nnunet.folder import ModelFolder
-from uqseg.storage.json_file import parsing, read_json
+from uqseg.storage.json_file import LaterVersionError, parsing, read_json
 from uqseg.storage.single_file import write_json
 
 FORMAT_VERSION = 1
@@ -32,11 +33,13 @@ class ModelSettings:
     lesion_labels: tuple[int, ...] | None = None
     orientation: str | None = None
     notice: str | None = None
+    tracers: tuple[str, ...] | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> ModelSettings:
-        texts = (str(data[name]) if data.get(name) else None for name in ("orientation", "notice"))
-        return cls(_optional(data.get("channels"), str), _optional(data.get("lesion_labels"), int), *texts)
+        orientation, notice = (str(data[name]) if data.get(name) else None for name in ("orientation", "notice"))
+        channels, labels = _optional(data.get("channels"), str), _optional(data.get("lesion_labels"), int)
+        return cls(channels, labels, orientation, notice, _optional(data.get("tracers"), _tracer))
 
     def over(self, other: ModelSettings) -> ModelSettings:
         """These settings, and the other's where these are silent."""
@@ -103,9 +106,24 @@ def save_settings(folder: ModelFolder, answers: ModelSettings) -> Path:
     with parsing(f"{folder.root}'s dataset.json"):
         answers.check(Dataset.from_json(folder.dataset))
     path = user_settings_path(folder)
-    write_json(path, {"format_version": FORMAT_VERSION, **asdict(answers.over(load_settings(folder)))})
+    try:
+        earlier = load_settings(folder)
+    except LaterVersionError:
+        raise
+    except InputError:  # the answers take the place of a damaged file, which is kept beside them
+        if path.exists():
+            path.replace(path.with_suffix(".damaged"))
+        earlier = load_settings(folder)
+    write_json(path, {"format_version": FORMAT_VERSION, **asdict(answers.over(earlier))})
     return path
 
 
-def _optional(values: list | None, kind: type) -> tuple | None:
+def _tracer(name: str) -> str:
+    named = tracers_named_in(name)
+    if len(named) != 1:
+        raise InputError(f"The tracer {name!r} is not one that we know; give a family, such as FDG, PSMA or SSTR.")
+    return named.pop()
+
+
+def _optional(values: list | None, kind: Callable[[Any], Any]) -> tuple | None:
     return None if values is None else tuple(map(kind, values))

@@ -2,48 +2,68 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from uqseg.findings.kinds import CheckStatus
-from uqseg.findings.scan_check import ScanCheck
+from uqseg.findings.scan_check import REFERENCE, Check, ScanCheck
+from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold, Model
 from uqseg.model.prepare import Prepared
+from uqseg.ood import physics, protocol, training_record
+from uqseg.ood.alignment import check_alignment
 from uqseg.ood.baseline import NOMINAL_FALSE_ALARMS
 from uqseg.ood.measure import get_measure
+from uqseg.ood.overview import Overview
 from uqseg.ood.reference import Reference
 from uqseg.ood.voxels import ood_map
 from uqseg.progress import Progress
 
-
-def without_reference(spacing_problem: str | None) -> ScanCheck:
-    if spacing_problem:
-        return ScanCheck(CheckStatus.FLAGGED, spacing_problem)
-    reason = "This model has no reference of good scans, so the scan was not compared with any; see uqseg commission."
-    return ScanCheck(CheckStatus.NOT_CHECKED, reason)
+NO_COMPARISON = Check.not_run(REFERENCE, "No good scans have been learnt for this model; see uqseg commission.")
 
 
-def check_scan(
-    model: Model, reference: Reference, prepared: Prepared, spacing_problem: str | None, progress: Progress
+def checks_of_the_scan(scan: Scan, model: Model, *, registered: bool) -> Iterator[Check]:
+    """Those that need neither a reference nor the network, as far as they apply to its images."""
+    ct, pet = scan.ct, scan.pet
+    if pet is not None:
+        view = None if ct is None else Overview.of(ct, pet)
+        if ct is not None and view is not None:
+            yield protocol.check_study(ct.acquisition, pet.acquisition, registered=registered)
+            yield check_alignment(view)
+        if pet in scan.channels:
+            yield protocol.check_tracer(pet.acquisition, model.settings.tracers)
+        yield protocol.check_uptake_time(pet.acquisition)
+        yield protocol.check_dose(pet.acquisition)
+        is_fed_as_suv = pet in scan.channels and model.pet_units == "suv"
+        yield physics.check_uptake(pet, view, is_suv=pet.suv_source is not None or is_fed_as_suv)
+        yield physics.check_scaling(pet)
+        yield physics.check_saturation(pet)
+    yield training_record.check_extent(scan, model)
+
+
+def compare_with_reference(
+    model: Model, reference: Reference, prepared: Prepared, progress: Progress
 ) -> tuple[ScanCheck, np.ndarray | None]:
     """Through the first fold in use. With the map of where it is unusual, if it is flagged."""
     progress("Checking the scan", 0)
     fold, measure = Fold(model, model.networks[0]), get_measure(reference.measure)
-    baseline = reference.baselines[next(iter(model.sha256.values()))]
+    baseline = reference.baselines[next(iter(model.sha256.values()))].for_size(prepared.image[0].numel())
     score = measure.score(fold, baseline.state, measure.describe(fold, prepared.image))
     patients, below = len(baseline.scores), int((baseline.scores < score).sum())
-    place = f"all {patients}" if below == patients else f"{below} of the {patients}"
+    figures = f"(score {score:.3g}, limit {baseline.threshold:.3g})"
     is_unusual = not score <= baseline.threshold
-    comparison = (
-        f"it is more unusual than {place} reference patients (score {score:.3g}, limit {baseline.threshold:.3g})."
-    )
     if is_unusual:
-        reason = f"Its image quality, anatomy, contrast or tracer is unlike the scans this model knows: {comparison}"
+        check = Check.failed(
+            REFERENCE,
+            "Its image quality, anatomy, contrast or tracer is unlike the scans this model knows: it is more unusual "
+            f"than all {patients} reference patients {figures}. Use a model that was made for such scans.",
+        )
+    elif below == patients:
+        check = Check.passed(REFERENCE, f"It is borderline: beyond all {patients} reference patients {figures}.")
     else:
-        reason = f"The scan is like those this model knows: {comparison}"
-    flagged = is_unusual or spacing_problem is not None
-    check = ScanCheck(
-        status=CheckStatus.FLAGGED if flagged else CheckStatus.IN_DISTRIBUTION,
-        reason=" ".join(filter(None, [spacing_problem, reason if is_unusual or not flagged else None])),
+        check = Check.passed(REFERENCE, f"It lies within the range of the {patients} reference patients {figures}.")
+    compared = ScanCheck.of(
+        [check],
         score=score,
         measure=reference.measure,
         threshold=baseline.threshold,
@@ -53,4 +73,4 @@ def check_scan(
         reference_scores=tuple(baseline.scores.tolist()),
         false_alarm_rate={"nominal": NOMINAL_FALSE_ALARMS, "at_most": 1 / (patients + 1)},
     )
-    return check, ood_map(fold, baseline.classes, prepared, progress) if flagged else None
+    return compared, ood_map(fold, baseline.classes, prepared, progress) if is_unusual else None

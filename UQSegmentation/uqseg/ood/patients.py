@@ -10,7 +10,6 @@ from scipy.sparse.csgraph import connected_components
 from torch.nn import functional
 
 _SIDE = 12
-_SHARE_OF_USUAL_DISTANCE = 0.35
 _COPY_DISTANCE = 0.005
 
 
@@ -20,9 +19,8 @@ def thumbnail(image: torch.Tensor) -> np.ndarray:
 
 
 def patient_numbers(said: Sequence[str | None], thumbnails: Sequence[np.ndarray]) -> np.ndarray:
-    """As the user said; or else two scans are one patient's if they are far more alike than two usually are."""
+    """As the user said; or else only near copies are joined, since two people can look more alike than one twice."""
     if None not in said:
         return np.unique(np.array(said), return_inverse=True)[1]
     distances = 1 - np.atleast_2d(np.nan_to_num(np.corrcoef(thumbnails)))
-    usual = np.median(distances[np.triu_indices(len(distances), 1)]) if len(distances) > 1 else 0
-    return connected_components(distances < max(_COPY_DISTANCE, _SHARE_OF_USUAL_DISTANCE * usual))[1]
+    return connected_components(distances < _COPY_DISTANCE)[1]

@@ -46,6 +46,7 @@ class Reference:
             digest: {
                 "scores": baseline.scores.tolist(),
                 "threshold": baseline.threshold,
+                "sizes": None if baseline.sizes is None else baseline.sizes.tolist(),
                 "state": _pack(baseline.state),
                 "classes": _pack(baseline.classes),
             }
@@ -108,11 +109,14 @@ def read_reference(file: Traversable) -> Reference:
     with parsing(f"The reference {file}"):
         if content["measure"] not in MEASURE_NAMES:
             raise InputError(f"{file} uses the measure {content['measure']}, unknown here; update UQSegmentation.")
-        baselines = {
-            digest: Baseline(_unpack(b["state"]), _unpack(b["classes"]), np.array(b["scores"]), float(b["threshold"]))
-            for digest, b in content["baselines"].items()
-        }
+        baselines = {digest: _baseline(plain) for digest, plain in content["baselines"].items()}
         return Reference(content["made_with"], content["scans"], content["measure"], baselines, content["ranking"])
+
+
+def _baseline(plain: dict[str, Any]) -> Baseline:
+    sizes = np.array(plain["sizes"], float) if plain.get("sizes") else None
+    scores, threshold = np.array(plain["scores"]), float(plain["threshold"])
+    return Baseline(_unpack(plain["state"]), _unpack(plain["classes"]), scores, threshold, sizes)
 
 
 def _checksum(content: Any) -> str:

@@ -8,11 +8,9 @@ from dataclasses import replace
 from uqseg.errors import InputError
 from uqseg.imaging.files import Source, read_volume
 from uqseg.imaging.scan import Scan, assemble_scan
+from uqseg.imaging.values import ValueRange
 from uqseg.imaging.volume import Volume
 from uqseg.model.model import Model
-from uqseg.model.normalise import SCALE_FREE_SCHEMES
-
-_HIGHEST_MEAN_SUV = 100
 
 
 def check_images(images: object) -> None:
@@ -39,11 +37,13 @@ def gather_scan(
     patients = {v.dicom_headers[0].get("PatientID") for v in (*channels, *beside.values()) if v.dicom_headers}
     if len(patients) > 1:
         raise InputError("The DICOM series belong to different patients; give the CT and PET of one study.")
-    needs_suv = any(
-        role == "pet" and plan.scheme not in SCALE_FREE_SCHEMES and plan.foreground["mean"] < _HIGHEST_MEAN_SUV
-        for role, plan in zip(roles, model.plans.channels, strict=True)
-    )
-    return assemble_scan(channels, roles, model_needs_suv=needs_suv, **beside)
+    scan = assemble_scan(channels, roles, model_needs_suv=model.pet_units == "suv", **beside)
+    if model.pet_units == "bqml" and scan.pet and not ValueRange.of(scan.pet.array).too_high_for_suv:
+        raise InputError(
+            "The model was trained on PET in Bq/ml, and would find nothing in one that is in SUV; give the PET as a "
+            "file in Bq/ml, or use a model for SUV."
+        )
+    return scan
 
 
 def _read(source: Source, role: str, pet_units: str | None) -> Volume:

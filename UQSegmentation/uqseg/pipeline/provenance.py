@@ -11,6 +11,7 @@ from uqseg.findings.provenance import Device, ModelRecord, Provenance, Software
 from uqseg.imaging.scan import Scan
 from uqseg.model.device import DeviceChoice
 from uqseg.model.model import Model
+from uqseg.ood.protocol import are_apart
 from uqseg.options import Options
 from uqseg.plain import to_plain
 
@@ -40,6 +41,8 @@ def notes_on(scan: Scan, options: Options) -> list[str]:
     notes = list(scan.notes)
     if scan.pet and not scan.pet.suv_source:
         notes.append("No SUV is shown, because the PET's units are not known; if it is in SUV, say --pet-units suv.")
+    if scan.ct and scan.pet and are_apart(scan.ct.acquisition, scan.pet.acquisition):
+        notes.append("The CT and the PET were not scanned together, so the anatomy may not match the uptake.")
     if options.fast:
         notes.append("The fast preset was used: it finds fewer lesions and more false ones, and cannot compare passes.")
     return notes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from uqseg.findings.kinds import MapName
+from uqseg.findings.kinds import MapName, Outcome
 from uqseg.findings.result import Result
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.study import Study
@@ -16,9 +16,9 @@ from uqseg.model.load import load_model
 from uqseg.model.model import Model
 from uqseg.model.nnunet.folder import find_model
 from uqseg.model.prepare import prepare
-from uqseg.ood.gate import check_scan, without_reference
+from uqseg.ood.gate import NO_COMPARISON, checks_of_the_scan, compare_with_reference
 from uqseg.ood.reference import find_reference
-from uqseg.ood.spacing import spacing_problem
+from uqseg.ood.training_record import check_agreement, check_outlined_tissue, check_spacing
 from uqseg.options import Options
 from uqseg.pipeline.cases import Case
 from uqseg.pipeline.describe import with_findings
@@ -69,24 +69,31 @@ class Segmenter:
 
     def result_of(self, evidence: Evidence, scan: Scan) -> Result:
         """Of what `evidence` gave."""
-        return with_findings(self._empty_result(scan, without_reference(None)), evidence, scan)
+        return with_findings(self._empty_result(scan, ScanCheck.of([NO_COMPARISON])), evidence, scan)
 
     def _examine(self, scan: Scan, progress: Progress) -> Result:
         model, options = self.model, self.options
-        problem = spacing_problem(scan, model)
-        check, unusual = without_reference(problem), None
-        if problem and not options.keep_flagged:  # at a wrong spacing, even preparing the scan can take minutes
-            return self._empty_result(scan, check)
+        spacing = check_spacing(scan, model)
+        if spacing.outcome is Outcome.FAILED and not options.keep_flagged:  # even preparing it could take minutes
+            return self._empty_result(scan, ScanCheck.of([spacing]))
         progress("Preparing the scan", 0)
         prepared = prepare(scan, model)
+        check, unusual = ScanCheck.of([NO_COMPARISON]), None
         if self.reference is not None:
-            check, unusual = check_scan(model, self.reference, prepared, problem, progress)
-        result = self._empty_result(scan, check)
+            check, unusual = compare_with_reference(model, self.reference, prepared, progress)
+        own_checks = checks_of_the_scan(scan, model, registered=options.registered)
+        result = self._empty_result(scan, check.with_checks([*own_checks, spacing]))
         if unusual is not None:
             result = replace(result, maps={MapName.OOD: Volume(unusual, scan.grid)})
-        if check.flagged and not options.keep_flagged:
+        if result.flagged and not options.keep_flagged:
             return result
-        return with_findings(result, Evidence.gather(model, options, self.ranking, prepared, progress), scan)
+        evidence = Evidence.gather(model, options, self.ranking, prepared, progress)
+        outlined = check_outlined_tissue(scan, model, evidence.prediction)
+        agreement = check_agreement(evidence.prediction, prepared.placement.grid.voxel_ml)
+        result = replace(result, check=result.check.with_checks([outlined, agreement]))
+        if result.flagged and not options.keep_flagged:
+            return result
+        return with_findings(result, evidence, scan)
 
     def _empty_result(self, scan: Scan, check: ScanCheck) -> Result:
         return Result(

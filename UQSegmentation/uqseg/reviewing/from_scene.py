@@ -13,10 +13,17 @@ from uqseg.export.write_folder import Saved
 from uqseg.findings.review import Review
 from uqseg.imaging.dicom.series import choose_series
 from uqseg.imaging.dicom.source import Dicom
+from uqseg.imaging.files import Source
 from uqseg.reviewing.open_review import save_review
 
 
-def export_review(review: Review, folder: Path, home: Path | None, dicom: Mapping[str, list[str] | None]) -> Saved:
+def export_review(
+    review: Review,
+    folder: Path,
+    home: Path | None,
+    dicom: Mapping[str, list[str] | None],
+    plain_files: Mapping[str, str],
+) -> Saved:
     """`dicom` has, by role, the files of each scan that came from DICOM; none if they have been lost."""
     study = review.computed.study
     fingerprints, images = dict(study.fingerprints), dict(study.images)
@@ -30,6 +37,6 @@ def export_review(review: Review, folder: Path, home: Path | None, dicom: Mappin
     if home is not None and home != folder:
         with contextlib.suppress(InputError):  # it only lends its pictures and DICOM headers
             source = read_folder(home)
-    return save_review(
-        Review(computed, review.events, measured=review.measured), folder, source, is_home=home == folder
-    )
+    scans: dict[str, Source] = {**plain_files, **{role: Dicom(files) for role, files in dicom.items() if files}}
+    with_headers = Review(computed, review.events, measured=review.measured)
+    return save_review(with_headers, folder, source, scans, is_home=home == folder)

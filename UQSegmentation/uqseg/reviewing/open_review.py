@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from uqseg.calibration.reviewed_scans import note_review
 from uqseg.cohort.digests import are_at_hand, digest_of_files
 from uqseg.cohort.index import entry_of
 from uqseg.cohort.summarise import summarise
@@ -45,6 +46,7 @@ class SavableReview(Review):
             self._unread, self._is_at_hand = by_role(entry.sources, self.computed), are_at_hand(entry.sources)
             stamp = self._stored.stamp
             must_compare = self._is_at_hand and (stamp is None or stamp.inputs != digest_of_files(entry.sources))
+        self._sources = dict(self._unread)
         if must_compare:
             self.read_scan()
 
@@ -76,7 +78,7 @@ class SavableReview(Review):
             raise InputError(f"The folder {target} has been moved or deleted; give save() the one to write to.")
         if self.dicom_note is not None:
             self._study()  # a SEG may be due now, and there is none to take its headers from
-        saved = save_review(self, target, self._stored, is_home=target == self.folder)
+        saved = save_review(self, target, self._stored, self._sources, is_home=target == self.folder)
         if target == self.folder:
             if saved.review.computed.study.digest != self.computed.study.digest:
                 self._unread = {}
@@ -118,9 +120,13 @@ def open_review(
     return SavableReview(Path(folder).expanduser().absolute(), given, reader)
 
 
-def save_review(review: Review, folder: Path, source: Stored | None, *, is_home: bool) -> Saved:
-    """If the folder is a case of a batch, the batch's tables follow."""
+def save_review(
+    review: Review, folder: Path, source: Stored | None, scans: Mapping[str, Source], *, is_home: bool
+) -> Saved:
+    """If the folder is a case of a batch, the batch's tables follow. `scans` says where the images are, by role."""
     saved = ResultFolder(folder).save_review(review, source, is_home=is_home)
-    if entry_of(folder):
+    if entry := entry_of(folder):
+        scans = by_role(entry.sources, saved.review.computed)
         summarise(folder.parents[1])
+    note_review(saved.review, scans)
     return saved

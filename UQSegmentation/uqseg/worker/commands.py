@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uqseg
+from uqseg.errors import InputError
 from uqseg.imaging.grid import Grid
 from uqseg.model.catalogue import Entry
 from uqseg.model.nnunet.folder import find_model
@@ -49,9 +52,17 @@ class Commands:
         seconds = estimate_seconds(run.model, run.options, grids, self._speeds[device])
         return {"device": run.device.reason, "seconds": seconds}
 
-    def segment(self, *, model: str, progress: Progress, **arguments: Any) -> dict[str, Any]:
+    def segment(
+        self, *, model: str, dicom: dict[str, list[str]], progress: Progress, **arguments: Any
+    ) -> dict[str, Any]:
+        """`dicom` has the files of each scan that came from DICOM, for what their headers say."""
         from uqseg.findings.transfer import to_message
 
+        for role, files in dicom.items():
+            from uqseg.imaging.dicom.acquisition import read_acquisition  # pydicom is slow to load
+
+            with contextlib.suppress(OSError, InputError):  # the checks will say that they had no header
+                arguments[role] = replace(arguments[role], acquisition=read_acquisition(uqseg.Dicom(files), role))
         result = uqseg.segment(self._model(model, progress, arguments.get("folds")), progress=progress, **arguments)
         return to_message(uqseg.Review(result), result.maps, {})
 
@@ -78,15 +89,23 @@ class Commands:
         return {"review": to_message(review, review.computed.maps, images), "dicom": files}
 
     def export(
-        self, *, review: dict[str, Any], folder: str, home: str | None, dicom: dict[str, Any], progress: Progress
+        self,
+        *,
+        review: dict[str, Any],
+        folder: str,
+        home: str | None,
+        dicom: dict[str, Any],
+        files: dict[str, str],
+        progress: Progress,
     ) -> dict[str, Any]:
-        """`home` is the folder that it was opened from. `dicom` has the files of each scan that came from DICOM."""
+        """`home` is the folder that it was opened from. `dicom` has the files of each scan that came from DICOM, and
+        `files` the file of each other one."""
         from uqseg.findings.transfer import from_message, work_to_json
         from uqseg.reviewing.from_scene import export_review
 
         progress("Saving", 0)
         ours = from_message(review)
-        saved = export_review(ours, Path(folder), Path(home) if home else None, dicom)
+        saved = export_review(ours, Path(folder), Path(home) if home else None, dicom, files)
         is_outdated = saved.review.computed.provenance != ours.computed.provenance
         return {"dicom_note": saved.dicom_note, "is_outdated": is_outdated, **work_to_json(saved.review)}
 
@@ -105,9 +124,9 @@ class Commands:
 
     def _model(self, where: str, progress: Progress, folds: Sequence[int | str] | None = None) -> Model:
         """The model of the last job, unless it is another, its files have changed, or it lacks a fold."""
-        every = find_model(where)
-        folds = None if set(map(str, folds or ())) <= set(every.checkpoints) else folds
-        key = (find_model(where, folds) if folds else every).stamp()
+        with contextlib.suppress(InputError):  # a fold that was not chosen may be incomplete
+            folds = None if set(map(str, folds or ())) <= set(find_model(where).checkpoints) else folds
+        key = find_model(where, folds).stamp()
         if self._loaded is None or self._loaded[0] != key:
             progress("Loading the model", 0)
             self._loaded, self._speeds = None, {}  # so that two models are never in memory

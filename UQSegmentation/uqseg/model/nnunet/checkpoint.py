@@ -6,6 +6,7 @@ import io
 import pickle
 import re
 import warnings
+import zipfile
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from typing import Any
@@ -38,6 +39,9 @@ def read_checkpoint(file: Traversable) -> Checkpoint:
         content = file.read_bytes()
         if content.startswith(b"version https://git-lfs"):
             raise InputError(f"{file} is a Git LFS pointer, not the weights; fetch them with 'git lfs pull'.")
+        stream = io.BytesIO(content)
+        if zipfile.is_zipfile(stream) and (part := zipfile.ZipFile(stream).testzip()):  # torch checks no checksum
+            raise zipfile.BadZipFile(part)
         with torch.serialization.safe_globals(_NUMPY_SCALARS), warnings.catch_warnings(action="ignore"):
             data = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except (InputError, MemoryError):

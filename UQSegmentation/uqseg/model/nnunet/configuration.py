@@ -46,19 +46,30 @@ def read_plans(plans: dict[str, Any], configuration: dict[str, Any], channel_cou
         foreground = {key: float(statistics[key]) for key in ("mean", "std", "percentile_00_5", "percentile_99_5")}
         masked = scheme == "ZScoreNormalization" and bool(configuration["use_mask_for_norm"][number])
         channels.append(ChannelPlan(scheme, masked, foreground))
+    training_spacing = tuple(map(float, plans.get("original_median_spacing_after_transp", spacing)))
+    shape = plans.get("original_median_shape_after_transp")
+    extent = tuple(n * step for n, step in zip(shape, training_spacing, strict=True)) if shape else None
     return Plans(
         rank=len(patch),
         patch=(1, *patch)[-3:],
         spacing_mm=spacing,
-        training_spacing_mm=tuple(map(float, plans.get("original_median_spacing_after_transp", spacing)))[
-            -len(patch) :
-        ],
+        training_spacing_mm=training_spacing[-len(patch) :],
+        training_extent_mm=extent,
         transpose=transpose,
         channels=tuple(channels),
         image_interpolation=_interpolation(configuration, "data"),
         logit_interpolation=_interpolation(configuration, "probabilities"),
         reader_orientation="RAS" if plans.get("image_reader_writer", "").endswith("WithReorient") else None,
+        are_files_axial=_are_square(training_spacing, transpose, 1.05) and _are_square(extent, transpose, 1.8),
     )
+
+
+def _are_square(sizes: tuple[float, ...] | None, transpose: tuple[int, ...], factor: float) -> bool:
+    """Whether a file's first two axes are alike within a factor, as an axial slice's pixels and sides are."""
+    if sizes is None or len(sizes) != 3:
+        return True
+    in_plane = [size for size, axis in zip(sizes, transpose, strict=True) if axis]
+    return max(in_plane) <= factor * min(in_plane)
 
 
 def _interpolation(configuration: dict[str, Any], kind: str) -> Interpolation:

@@ -62,7 +62,14 @@ class Dataset:
                 return None
             roles.append(matches[0] if matches else "other")
         known = [role for role in roles if role != "other"]
-        return tuple(roles) if known in ([], ["ct"], ["pet"], ["ct", "pet"]) else None
+        is_pet_first = known == ["pet", "ct"] and tuple(roles) == self.likely_roles(plans)
+        return tuple(roles) if is_pet_first or known in ([], ["ct"], ["pet"], ["ct", "pet"]) else None
+
+    def likely_roles(self, plans: Sequence[ChannelPlan]) -> tuple[str, ...]:
+        """To offer, by the values in the training labels: of a CT and a PET, only the CT has negative ones."""
+        lows = [plan.foreground["percentile_00_5"] for plan in plans[:2]]
+        first = ["pet", "ct"] if lows[0] >= 0 and (len(lows) == 1 or lows[1] < 0) else ["ct", "pet"]
+        return tuple([*first, *["other"] * len(plans)][: len(plans)])
 
 
 def _words(name: str) -> str:

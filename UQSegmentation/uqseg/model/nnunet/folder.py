@@ -58,11 +58,15 @@ def find_model(where: str | os.PathLike[str], folds: Sequence[int | str] | None 
     root = _only_trainer_folder(path, _open_zip(path) if path.is_file() else path)
     found = {}
     for entry in sorted(root.iterdir(), key=lambda entry: (len(entry.name), entry.name)):
-        if (fold := _fold_of(entry.name)) and (files := [entry / name for name in names if (entry / name).is_file()]):
-            found[fold] = files[0]
-    if not found:
+        if (fold := _fold_of(entry.name)) and entry.is_dir():
+            found[fold] = [entry / name for name in names if (entry / name).is_file()]
+    if not any(found.values()):
         raise InputError(f"The model {root} has no fold_N/{' or '.join(names)}; copy the whole trained folder.")
-    checkpoints = {fold: found[fold] for fold in choose_folds(list(found), folds)}
+    chosen = choose_folds(list(found), folds)
+    if empty := [fold for fold in chosen if not found[fold]]:
+        whole = ",".join(fold for fold, files in found.items() if files)
+        raise InputError(f"fold_{empty[0]} of {root} has no {names[0]}; copy it again, or choose --folds {whole}.")
+    checkpoints = {fold: found[fold][0] for fold in chosen}
     return ModelFolder(root, read_json(root / "plans.json"), read_json(root / "dataset.json"), checkpoints)
 
 

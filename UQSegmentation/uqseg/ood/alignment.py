@@ -1,0 +1,114 @@
+"""Does the PET's body lie on the CT's?
+
+The CT says where uptake is to be expected: none in air, little in lung and fat, most in soft tissue. The PET is given
+the same histogram, so that its units, tracer and hot spots do not matter. The two are then correlated at every shift,
+and with the PET mirrored. A scan is flagged when another placement fits clearly better than its own, or none fits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft, ndimage
+
+from uqseg.findings.scan_check import Check
+from uqseg.imaging.orientation import AxisOrder
+from uqseg.imaging.volume import Volume
+from uqseg.ood.overview import TISSUE_FROM_HU, Overview
+
+NAME = "Alignment"
+_EXPECTED_UPTAKE = ((-950, -700, -400, -120, -20, 40), (0, 0.4, 0.45, 0.65, 0.85, 1))  # by HU
+_PET_BLUR_MM = 4.0
+_USUAL_MM, _TOO_FAR_MM, _SEARCHED_MM = 12.0, 18.0, 66.0
+_LEAST_OVERLAP = 0.4
+# `python -m benchmarks checks_train` shows where the training scans lie against these.
+SHIFT_GAIN, MIRROR_GAIN, POOREST_FIT = 1.05, 1.08, 0.8
+_AMBIGUOUS_GAIN = 0.97
+_MIRRORS = {
+    (2,): "with left and right swapped",
+    (1,): "with front and back swapped",
+    (0,): "with head and feet swapped",
+    (1, 2): "when it is turned by 180 degrees",
+}
+_DIRECTIONS = (("head", "feet"), ("back", "front"), ("patient's left", "patient's right"))
+_REMEDY = "Look at the fused images, and register or export the scans again."
+
+
+class Fit:
+    """How well the PET fits at each shift. A gain is the misfit, 1 - r, in its own place over that in another."""
+
+    def __init__(self, view: Overview) -> None:
+        self._view, self._expected = view, _expected_uptake(view)
+        reach = int(np.ceil(_SEARCHED_MM / view.step_mm))
+        correlations = self._correlations(view, reach)
+        shifts_mm = (np.moveaxis(np.indices(correlations.shape), 0, -1) - reach) * view.step_mm
+        distances_mm = np.linalg.norm(shifts_mm, axis=-1)
+        self.in_place = float(correlations[distances_mm <= _USUAL_MM].max())
+        far = np.where(distances_mm >= _TOO_FAR_MM, correlations, -1)
+        self.shift_mm = shifts_mm[np.unravel_index(far.argmax(), far.shape)]
+        self.shifted = float(far.max())
+
+    def mirrored(self, axes: tuple[int, ...]) -> float:
+        """About the middle of the PET's own field, as a wrong header does it."""
+        return float(self._correlations(self._view.with_pet(_mirror(self._view.pet, axes)), 1).max())
+
+    def gain(self, correlation: float) -> float:
+        return (1 - self.in_place) / max(1 - correlation, 1e-6)
+
+    def _correlations(self, view: Overview, reach: int) -> np.ndarray:
+        """Over the overlap at each shift of the PET (Padfield 2012). The middle entry is no shift."""
+        fixed, moving = self._view.shared.astype(np.float32), view.shared.astype(np.float32)
+        ranks = np.linspace(0, 1, 33)
+        quantiles = (np.quantile(view.uptake[view.shared], ranks), np.quantile(self._expected[fixed > 0], ranks))
+        x, y = self._expected * fixed, np.interp(view.uptake, *quantiles).astype(np.float32) * moving
+        size = [fft.next_fast_len(n + reach, real=True) for n in x.shape]
+        window = np.ix_(*(np.arange(-reach, reach + 1) % n for n in size))
+        of_x, of_y = ([fft.rfftn(each, size) for each in (m, v, v * v)] for m, v in ((fixed, x), (moving, y)))
+
+        def total(power_of_x: int, power_of_y: int) -> np.ndarray:
+            return fft.irfftn(of_x[power_of_x] * of_y[power_of_y].conj(), size)[window]
+
+        count, sum_x, sum_y = np.maximum(total(0, 0), 1), total(1, 0), total(0, 1)
+        variances = (total(2, 0) - sum_x**2 / count) * (total(0, 2) - sum_y**2 / count)
+        correlations = (total(1, 1) - sum_x * sum_y / count) / np.sqrt(np.maximum(variances, 1e-3))
+        return np.where(count > _LEAST_OVERLAP * fixed.sum(), correlations.clip(-1, 1), -1)
+
+
+def check_alignment(view: Overview) -> Check:
+    if view.obstacle:
+        return Check.not_run(NAME, view.obstacle)
+    fit = Fit(view)
+    mirrored, how = max((fit.mirrored(axes), how) for axes, how in _MIRRORS.items())
+    is_shifted = fit.gain(fit.shifted) > SHIFT_GAIN
+    is_mirrored = fit.gain(mirrored) > MIRROR_GAIN
+    best = max(fit.in_place, fit.shifted, mirrored)
+    if best < POOREST_FIT or (fit.in_place < POOREST_FIT and not is_shifted and not is_mirrored):
+        return Check.failed(NAME, f"The PET does not show the same body as the CT; is it another patient's? {_REMEDY}")
+    if is_mirrored and mirrored >= fit.shifted:
+        return Check.failed(NAME, f"The PET does not lie on the CT, and fits it better {how}. {_REMEDY}")
+    if is_shifted:
+        return Check.failed(NAME, f"The PET does not lie on the CT, and fits it better {_moved(fit)}. {_REMEDY}")
+    if fit.gain(fit.shifted) > _AMBIGUOUS_GAIN:
+        return Check.not_run(NAME, f"The scan is too small or too even to tell: the PET fits as well {_moved(fit)}.")
+    return Check.passed(NAME, "The PET's body lies on the CT's.")
+
+
+def _expected_uptake(view: Overview) -> np.ndarray:
+    """None in the couch, which is thin."""
+    solid = ndimage.binary_opening(np.pad(view.hu > TISSUE_FROM_HU, 1, "edge"))[1:-1, 1:-1, 1:-1]
+    in_plane = ndimage.generate_binary_structure(3, 1) & np.array([False, True, False])[:, None, None]
+    body = ndimage.binary_dilation(ndimage.binary_fill_holes(solid, in_plane))
+    expected = np.interp(view.hu, *_EXPECTED_UPTAKE).astype(np.float32) * body
+    return ndimage.gaussian_filter(expected, _PET_BLUR_MM / view.step_mm, mode="nearest")
+
+
+def _mirror(pet: Volume, axes: tuple[int, ...]) -> Volume:
+    order = AxisOrder.towards(pet.grid, "LPS")
+    return replace(pet, array=np.flip(pet.array, tuple(order.axes[axis] for axis in axes)))
+
+
+def _moved(fit: Fit) -> str:
+    axis = int(np.abs(fit.shift_mm).argmax())
+    towards = _DIRECTIONS[axis][int(fit.shift_mm[axis] < 0)]
+    return f"about {round(float(np.linalg.norm(fit.shift_mm)) / 10)} cm away, mostly towards the {towards}"
