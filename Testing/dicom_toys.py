@@ -1,11 +1,20 @@
 """A made-up DICOM study of a made-up patient."""
 
+import functools
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
 
+import toys
+import uqseg
 from uqseg import Grid, Volume
+from uqseg.findings.study import Study
+from uqseg.imaging.outline import Outline
 
 PATIENT = {"PatientName": "Phantom^Müller", "PatientID": "SECRET-4711", "PatientBirthDate": "19510203"}
 WEIGHT_KG, DOSE_BQ, HALF_LIFE_S = 70, 350e6, 6586.2
@@ -81,3 +90,20 @@ def small_volume(modality, slices=12):
     """Every voxel differs from its neighbours, so that one out of place shows."""
     values = np.random.default_rng(0).integers(1, 200, (slices, 6, 8))
     return Volume(values / 20 if modality == "PT" else values, Grid.axial(values.shape, (4, 3, 2), (-20, 30, 100)))
+
+
+@functools.cache
+def _toy_result():
+    ct, pet = toys.toy_scan()
+    with tempfile.TemporaryDirectory() as folder:
+        return uqseg.segment(toys.threshold_model(Path(folder)), ct=ct, pet=pet, pet_units="suv")
+
+
+def result_on(volume, box=None):
+    """A result whose one lesion is this box of the volume, or one off its middle."""
+    box = box or [slice(side // 4, side // 4 + min(side // 2 + 1, 40)) for side in volume.grid.shape]
+    mask = np.zeros(volume.grid.shape, bool)
+    mask[*box] = True
+    result = _toy_result()
+    lesion = replace(result.lesions[0], outline=Outline.of(np.argwhere(mask)))
+    return replace(result, study=Study.of(volume.grid, {"image": volume}), lesions=(lesion,), candidates=())

@@ -83,6 +83,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/export/__init__.py
   uqseg/export/colours.py
   uqseg/export/demo_picture.py
+  uqseg/export/dicom_frames.py
   uqseg/export/dicom_out.py
   uqseg/export/dicom_source.py
   uqseg/export/drift.py
@@ -120,12 +121,25 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/acquisition.py
   uqseg/imaging/dicom/__init__.py
   uqseg/imaging/dicom/acquisition.py
+  uqseg/imaging/dicom/corrections.py
   uqseg/imaging/dicom/decay.py
   uqseg/imaging/dicom/fields.py
+  uqseg/imaging/dicom/headers.py
+  uqseg/imaging/dicom/injection.py
+  uqseg/imaging/dicom/kinds.py
+  uqseg/imaging/dicom/media.py
+  uqseg/imaging/dicom/moments.py
+  uqseg/imaging/dicom/pixels.py
+  uqseg/imaging/dicom/planes.py
   uqseg/imaging/dicom/read.py
+  uqseg/imaging/dicom/scaling.py
+  uqseg/imaging/dicom/scan_start.py
   uqseg/imaging/dicom/series.py
   uqseg/imaging/dicom/source.py
+  uqseg/imaging/dicom/stack.py
+  uqseg/imaging/dicom/steps.py
   uqseg/imaging/dicom/suv.py
+  uqseg/imaging/dicom/typed_time.py
   uqseg/imaging/distance.py
   uqseg/imaging/files.py
   uqseg/imaging/grid.py

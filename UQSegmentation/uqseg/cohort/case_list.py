@@ -10,6 +10,7 @@ from typing import Any
 
 from uqseg.errors import InputError
 from uqseg.imaging.dicom.source import Dicom
+from uqseg.imaging.files import ITK_ENDINGS, NIFTI_ENDINGS
 from uqseg.pipeline.cases import Case, find_cases, has_scan_files, printable
 from uqseg.tables import TypedRow, read_table
 
@@ -19,18 +20,16 @@ _RESERVED_ON_WINDOWS = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
 
 def read_cases(source: Path, roles: Sequence[str]) -> list[Case]:
-    """A folder holds files with nnU-Net's names, or one DICOM folder a case. `roles` are those the model takes."""
+    """A folder holds files with nnU-Net's names, or one DICOM folder or zip a case. `roles` are the model's."""
     source = source.expanduser().absolute()
     if not source.is_dir():
         cases = [_from_row(row, source.parent) for row in read_table(source, ("case",))]
-    elif has_scan_files(source) or not (
-        folders := sorted(p for p in source.iterdir() if p.is_dir() and p.name[0] != ".")
-    ):
+    elif has_scan_files(source) or not (studies := _studies_in(source)):
         cases = find_cases(source)
     else:
         cases = [
-            Case(printable(each.name), ct=each if "ct" in roles else None, pet=each if "pet" in roles else None)
-            for each in folders
+            Case(printable(name), ct=path if "ct" in roles else None, pet=path if "pet" in roles else None)
+            for name, path in studies.items()
         ]
     if not cases:
         raise InputError(f"{source.name} lists no case; add a row for each below the header.")
@@ -49,20 +48,30 @@ def folder_name(case: Case) -> str:
     return f"{tame.replace('.', '_')}_{hashlib.sha256(case.name.encode(errors='replace')).hexdigest()[:8]}"
 
 
+def _studies_in(folder: Path) -> dict[str, Path]:
+    """By name. Zips count only where there is no folder, since they are often kept beside what was unpacked."""
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    folders = {path.name: path for path in entries if path.is_dir()}
+    return folders or {path.stem: path for path in entries if path.suffix.lower() == ".zip"}
+
+
 def _from_row(row: TypedRow, base: Path) -> Case:
     def path(column: str) -> Path:
         """Relative to the table. Windows' "copy as path" adds quotes, and its separator works everywhere."""
         return base / Path(row.cells[column].strip('"').replace("\\", "/")).expanduser()
 
     def source(role: str) -> Any:
-        facts: dict[str, Any] = {"series": row.cells[key]} if (key := f"{role}_series") in row.cells else {}
+        facts: dict[str, Any] = {}
+        if series := row.cells.get(f"{role}_series"):
+            facts["series"] = re.sub(r"^(\d+)[.,]0*$", r"\1", series)  # pandas writes 3.0 in a column with empty cells
         if role == "pet":
             facts |= {name: row.number(name) for name in _NUMBERS if name in row.cells}
             facts |= {name: row.cells[name].upper() for name in _TEXTS if name in row.cells}
         if role not in row.cells:
             return None
+        is_volume_file = path(role).is_file() and path(role).name.lower().endswith(NIFTI_ENDINGS + ITK_ENDINGS)
         try:
-            return Dicom(path(role), **facts) if facts and not path(role).is_file() else path(role)
+            return Dicom(path(role), **facts) if facts and not is_volume_file else path(role)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
 

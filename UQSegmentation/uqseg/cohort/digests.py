@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from uqseg.cohort.index import Sources
+from uqseg.imaging.dicom.media import is_dicomdir, listed_in
 from uqseg.imaging.files import paths_of
 from uqseg.storage.output_folder import sha256_of
 
@@ -30,6 +31,8 @@ def digest_of_files(sources: Sources) -> str:
 def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
         found = [file for file in path.rglob("*") if not file.name.startswith(".")]
+    elif is_dicomdir(path):
+        found = listed_in(path)
     elif path.suffix in (".nhdr", ".mhd") and path.exists():  # its voxels lie in a file of the same name beside it
         found = [file for file in path.parent.iterdir() if file.name.startswith(f"{path.stem}.")]
     else:

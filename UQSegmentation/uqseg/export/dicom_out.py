@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,14 @@ import highdicom as hd
 import numpy as np
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.valuerep import DA, TM
 
 import uqseg
+from uqseg.export.dicom_frames import SegFrames
+from uqseg.export.dicom_source import UTF_8, SourceSeries
 from uqseg.export.layout import DICOM_REPORT, DICOM_SEG
 from uqseg.export.segments import lesion_segment
 from uqseg.findings.lesion import Lesion
 from uqseg.findings.result import Result
-from uqseg.imaging.grid import Grid
 
 _OURS = "99UQSEG"
 _SUV, _SUV_UNIT = Code("126401", "DCM", "SUVbw"), Code("{SUVbw}g/ml", "UCUM", "Standardized Uptake Value body weight")
@@ -37,37 +35,21 @@ _MEASUREMENTS = {
     "suv_peak": (_SUV, _SUV_UNIT, Code("126031", "DCM", "Peak Value Within ROI")),
     "tlg": (Code("126033", "DCM", "Total Lesion Glycolysis"), Code("g", "UCUM", "gram"), None),
 }
-# The standard wants these present even if empty, and anonymisers often delete them.
-_MAY_BE_EMPTY = (
-    "PatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-    "AccessionNumber",
-    "StudyID",
-    "StudyDate",
-    "StudyTime",
-    "ReferringPhysicianName",
-    "SliceThickness",
-)
-_PARSED: dict[str, Callable[[str], Any]] = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM}
-_PARSED["PatientSex"] = ("", "M", "F", "O").index
 _MAKER = "UQSegmentation"
 
 
-def write_dicom(result: Result, headers: Sequence[Any], grid: Grid, folder: Path) -> None:
-    """`headers` and `grid` are the source series'. Segments are numbered from 1, and named as in the other files."""
+def write_dicom(result: Result, series: SourceSeries, folder: Path) -> None:
+    """Segments are numbered from 1, and named as in the other files."""
     lesions = dict(enumerate(result.counted, 1))
-    step_mm = abs(grid.spacing_mm[0] * grid.direction[:, 0] @ np.cross(*grid.direction.T[1:]))
-    sources = [_mended(header, step_mm) for header in headers]
-    numbers = np.zeros(grid.shape, np.min_scalar_type(len(lesions)))
+    frames = SegFrames(series)
+    numbers = np.zeros(frames.grid.shape, np.min_scalar_type(len(lesions)))
     for number, lesion in lesions.items():
-        numbers[*lesion.outline.moved(result.grid, grid).voxels.T] = number
+        numbers[*frames.moved(lesion.outline.moved(result.grid, series.grid).voxels).T] = number
     marks = _marks(result)
     common: dict[str, Any] = {"instance_number": 1, "manufacturer": _MAKER}
     with warnings.catch_warnings(action="ignore"):  # highdicom's would print the patient's name
         segmentation = hd.seg.Segmentation(
-            sources,
+            frames.stand_ins(),
             numbers,
             hd.seg.SegmentationTypeValues.BINARY,
             [_description(result, number, lesion) for number, lesion in lesions.items()],
@@ -81,6 +63,7 @@ def write_dicom(result: Result, headers: Sequence[Any], grid: Grid, folder: Path
             content_label="LESIONS",
             **common,
         )
+        frames.refer_to_series(segmentation)
         _save(segmentation, folder / DICOM_SEG)
         groups = [_group(result, number, lesion, segmentation) for number, lesion in lesions.items()]
         device = hd.sr.DeviceObserverIdentifyingAttributes(uid=hd.UID(), name=_MAKER)
@@ -90,7 +73,7 @@ def write_dicom(result: Result, headers: Sequence[Any], grid: Grid, folder: Path
             imaging_measurements=groups,
         )
         report = hd.sr.Comprehensive3DSR(
-            [*sources, segmentation],
+            [*frames.evidence(), segmentation],
             content[0],
             series_instance_uid=hd.UID(),
             series_number=901,
@@ -113,24 +96,8 @@ def _marks(result: Result) -> str:
     return "".join(text for text, is_due in warnings_due.items() if is_due)
 
 
-def _mended(header: Any, step_mm: float) -> Any:
-    """A copy with the true step, since readers of a SEG believe that field, and with nothing that highdicom refuses."""
-    changes: dict[str, Any] = dict.fromkeys(keyword for keyword in _MAY_BE_EMPTY if keyword not in header)
-    changes["SpacingBetweenSlices"] = f"{step_mm:.8g}"
-    for keyword, parse in _PARSED.items():
-        try:
-            parse(header.get(keyword) or "")
-        except ValueError:
-            changes[keyword] = None
-    mended = copy.copy(header)
-    for keyword, value in changes.items():
-        mended.pop(keyword, None)  # or the original, which shares the element, would change too
-        setattr(mended, keyword, value)
-    return mended
-
-
 def _save(dataset: Any, path: Path) -> None:
-    dataset.SpecificCharacterSet = "ISO_IR 192"  # UTF-8, which holds a name from any source
+    dataset.SpecificCharacterSet = UTF_8
     dataset.save_as(path)
 
 

@@ -78,14 +78,20 @@ def _try_dicom(result: Result, seg: bytes | None, draft: Path) -> str | None:
         from uqseg.export.dicom_out import write_dicom  # slow to load
         from uqseg.export.dicom_source import series_of_scan, series_of_seg
 
-        series = series_of_scan(result) or (seg and series_of_seg(seg, result.grid))
-        if not series:
+        series = series_of_scan(result) or (series_of_seg(seg, result.grid) if seg else None)
+        if series is None:
             return "the lesions do not lie on the series' own voxels: the scan was moved or resampled after loading"
-        write_dicom(result, *series, draft)
+        if lacking := series.lacking_uid:
+            return f"the series has no {lacking} for them to refer to"
+        write_dicom(result, series, draft)
     except Exception as error:  # highdicom refuses odd headers in many ways, and its text may hold patient details
         if isinstance(error, OSError) and error.errno:  # such as a full disk
             raise
         for name in (layout.DICOM_SEG, layout.DICOM_REPORT):
             (draft / name).unlink(missing_ok=True)
+        if isinstance(error, ImportError):
+            return "the package highdicom cannot be loaded"
+        if isinstance(error, MemoryError):
+            return "there was not enough memory to make them"
         return f"they could not be made from this series' headers ({type(error).__name__})"
     return None

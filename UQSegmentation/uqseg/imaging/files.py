@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uqseg.errors import InputError
+from uqseg.imaging.dicom.media import may_hold_dicom
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.volume import Volume
 
@@ -20,7 +21,7 @@ def read_volume(source: Source, *, role: str = "other", suv_factors: Sequence[fl
     """Read a scan with its geometry. A DICOM CT comes back in HU, and a DICOM PET in SUVbw.
 
     Args:
-        source: A NIfTI, NRRD or MetaImage file, a DICOM folder, or a `Dicom`.
+        source: A NIfTI, NRRD or MetaImage file, a DICOM folder, zip, DICOMDIR or multi-frame file, or a `Dicom`.
         role: "ct" or "pet" picks that series from a folder with several.
         suv_factors: Those of an earlier reading of this DICOM PET, to be used in place of its header.
 
@@ -40,14 +41,26 @@ def read_volume(source: Source, *, role: str = "other", suv_factors: Sequence[fl
         )
     if not isinstance(source, Dicom):
         path = Path(source).expanduser()
-        if not path.is_dir():
+        if not is_dicom_input(path):
             return _read_file(path)
         source = Dicom(path)
-    elif isinstance(source.path, str | os.PathLike) and not Path(source.path).expanduser().is_dir():
-        raise InputError(f"{source.path} is not a folder; series, weight, dose and times apply to DICOM folders only.")
+    elif isinstance(source.path, str | os.PathLike) and not is_dicom_input(Path(source.path).expanduser()):
+        raise InputError(
+            f"{source.path} is not a folder, zip or DICOM file; series, weight, dose and times apply to DICOM only."
+        )
     from uqseg.imaging.dicom.read import read_dicom
 
     return read_dicom(source, role, suv_factors)
+
+
+def is_dicom_input(path: Path) -> bool:
+    """Whether `read_volume` would look for a DICOM series there."""
+    if path.name.lower().endswith(NIFTI_ENDINGS + ITK_ENDINGS):
+        return path.is_dir()
+    try:
+        return may_hold_dicom(path)
+    except PermissionError as error:
+        raise _forbidden(path) from error
 
 
 def paths_of(*sources: Source | None) -> list[Path]:
@@ -71,7 +84,11 @@ def _read_file(path: Path) -> Volume:
     except (InputError, MemoryError):
         raise
     except PermissionError as error:
-        raise InputError(f"{path} may not be read by this user; check its permissions.") from error
+        raise _forbidden(path) from error
     except Exception as error:  # damage surfaces as any of a dozen types, from zlib, nibabel and ITK
         fault = "is empty" if path.stat().st_size == 0 else "is cut short, damaged or not an image"
         raise InputError(f"{path} {fault}; copy or export it again.") from error
+
+
+def _forbidden(path: Path) -> InputError:
+    return InputError(f"{path} may not be read by this user; check its permissions.")

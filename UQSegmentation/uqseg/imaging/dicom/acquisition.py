@@ -9,11 +9,12 @@ from typing import TypeVar
 from pydicom import Dataset
 
 from uqseg.imaging.acquisition import Acquisition
-from uqseg.imaging.dicom.decay import half_life_seconds, uptake_seconds
-from uqseg.imaging.dicom.fields import radiopharmaceutical, reading_dicom
+from uqseg.imaging.dicom.decay import uptake_seconds
+from uqseg.imaging.dicom.fields import radiopharmaceuticals, reading_dicom
+from uqseg.imaging.dicom.injection import dose_bq, half_life_seconds
 from uqseg.imaging.dicom.series import choose_series
 from uqseg.imaging.dicom.source import Dicom
-from uqseg.imaging.dicom.suv import dose_bq, weight_kg
+from uqseg.imaging.dicom.suv import weight_kg
 from uqseg.imaging.tracers import tracers_named_in
 
 Value = TypeVar("Value")
@@ -28,7 +29,7 @@ _CODES = {
     "fluciclovine": ("457000009", "C-E026A"),
     "FLT": ("129502002", "C-B1036"),
     "FET": ("424708001", "C-B07E0"),
-    "FDOPA": ("5811000122108", "C-E0241", "129500005", "C-B1034"),
+    "FDOPA": ("5811000122108", "C-E0241"),
     "amyloid": ("712736002", "C-D6858", "456995000", "C-E0269", "456997008", "C-E0267", "126500"),
 }
 
@@ -48,7 +49,7 @@ def acquisition_of(slices: Sequence[Dataset], given: Dicom) -> Acquisition:
     return Acquisition(
         study_uid=study_uid,
         frame_uid=frame_uid,
-        tracer=_or_none(lambda: _tracer(radiopharmaceutical(slices[0]))),
+        tracer=_or_none(lambda: _tracer(radiopharmaceuticals(slices[:1]))),
         half_life_min=_or_none(lambda: half_life_seconds(slices, given) / 60),
         weight_kg=_or_none(lambda: weight_kg(slices, given)),
         dose_mbq=_or_none(lambda: dose_bq(slices, given) / 1e6),
@@ -69,9 +70,9 @@ def _shared_uid(slices: Sequence[Dataset], keyword: str) -> str | None:
     return uids.pop() if len(uids) == 1 else None
 
 
-def _tracer(drug: Dataset) -> str | None:
-    named = tracers_named_in(str(drug.get("Radiopharmaceutical") or ""))
-    for code in drug.get("RadiopharmaceuticalCodeSequence") or ():
+def _tracer(drugs: Sequence[Dataset]) -> str | None:
+    named = {family for drug in drugs for family in tracers_named_in(str(drug.get("Radiopharmaceutical") or ""))}
+    for code in (code for drug in drugs for code in drug.get("RadiopharmaceuticalCodeSequence") or ()):
         value = str(code.get("CodeValue") or "").strip()
         coded = {family for family, values in _CODES.items() if value in values}
         coded |= tracers_named_in(str(code.get("CodeMeaning") or ""))

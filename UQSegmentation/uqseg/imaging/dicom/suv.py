@@ -9,24 +9,34 @@ import numpy as np
 from pydicom import Dataset
 
 from uqseg.errors import InputError
+from uqseg.imaging.dicom.corrections import lacks_attenuation_correction
 from uqseg.imaging.dicom.decay import decay_factor
-from uqseg.imaging.dicom.fields import irreplaceable, missing, positive_number, private_text, radiopharmaceutical
-from uqseg.imaging.dicom.source import Dicom
+from uqseg.imaging.dicom.fields import (
+    agreed,
+    agreed_number,
+    irreplaceable,
+    missing,
+    positive_number,
+    private_text,
+    term,
+)
+from uqseg.imaging.dicom.injection import dose_bq
+from uqseg.imaging.dicom.scaling import Scaling
+from uqseg.imaging.dicom.source import HEAVIEST_KG, Dicom
 
 _PHILIPS_TO_SUV, _PHILIPS_TO_BQML = (0x7053, 0x1000), (0x7053, 0x1009)
 
 
-def suv_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
+def suv_factor(slices: Sequence[Dataset], scalings: Sequence[Scaling], given: Dicom) -> np.ndarray:
     """One factor a slice, for values that are already rescaled."""
-    first = slices[0]
-    if first.get("CorrectedImage") and "ATTN" not in first.CorrectedImage:
+    if any(map(lacks_attenuation_correction, slices)):
         raise InputError("The PET series is not corrected for attenuation, so it has no SUV; give the corrected one.")
-    units = str(first.get("Units", "")).upper()
+    units = agreed((scaling.units for scaling in scalings), "units")
     if units == "BQML":
         return _per_bqml(slices, given)
     if units in ("GML", "CM2ML"):
-        kind = "BSA" if units == "CM2ML" else str(first.get("SUVType") or "BW")
-        return _from_scanners_suv(slices, given, kind)
+        kind = "BSA" if units == "CM2ML" else agreed((scaling.suv_type for scaling in scalings), "kind of SUV")
+        return _from_scanners_suv(slices, given, kind or "BW")
     if units == "CNTS":
         to_suv, to_bqml = (_philips_factors(slices, tag) for tag in (_PHILIPS_TO_SUV, _PHILIPS_TO_BQML))
         overridden = given != Dicom(given.path, series=given.series)
@@ -45,9 +55,9 @@ def _per_bqml(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
 
 def _from_scanners_suv(slices: Sequence[Dataset], given: Dicom, kind: str) -> np.ndarray:
     """The scanner used the header's values, so each typed one counts by its ratio to that."""
-    first, recorded = slices[0], Dicom(given.path)
+    recorded = Dicom(given.path)
     # Another kind of SUV needs a weight in any case, and a typed one then only fills the header's gap.
-    fills_gap = kind != "BW" and positive_number(first.get("PatientWeight")) is None
+    fills_gap = kind != "BW" and _recorded_weight(slices) is None
     factor = np.full(len(slices), _to_body_weight(kind, slices, given if fills_gap else replace(given, weight_kg=None)))
     try:
         if given.weight_kg and not fills_gap:
@@ -60,25 +70,11 @@ def _from_scanners_suv(slices: Sequence[Dataset], given: Dicom, kind: str) -> np
     return factor if used_decay is None else factor * decay_factor(slices, given) / used_decay
 
 
-def dose_bq(slices: Sequence[Dataset], given: Dicom) -> float:
-    if given.dose_mbq:
-        return given.dose_mbq * 1e6
-    dose = positive_number(radiopharmaceutical(slices[0]).get("RadionuclideTotalDose"))
-    if dose is None:
-        raise missing("injected dose", "--dose-mbq")
-    if 1e4 <= dose < 1e6:
-        raise InputError("The PET's injected dose is plausible in neither Bq nor MBq; supply it with --dose-mbq.")
-    return dose * 1e6 if dose < 1e4 else dose  # no one is scanned with 10 kBq: the field was filled in MBq
-
-
 def _to_body_weight(kind: str, slices: Sequence[Dataset], given: Dicom) -> float:
     if kind == "BW":
         return 1.0
-    header, kg = slices[0], weight_kg(slices, given)
-    size = positive_number(header.get("PatientSize"))
-    cm = given.height_cm or (size and (size * 100 if size < 3 else size))
-    if not cm:
-        raise missing("patient's height", "--height-cm")
+    kg = weight_kg(slices, given)
+    cm = _height_cm(slices, given)
     if kind == "BSA":
         return 1000 * kg / (71.84 * kg**0.425 * cm**0.725)  # Du Bois, in cm²
     bmi = kg / (cm / 100) ** 2
@@ -91,7 +87,8 @@ def _to_body_weight(kind: str, slices: Sequence[Dataset], given: Dicom) -> float
     if kind not in male_and_female_kg:
         raise InputError(f"The PET's SUV type {kind} is not one that DICOM defines; export it in Bq/ml.")
     male, female = male_and_female_kg[kind]
-    mass = {"M": male, "F": female, "O": (male + female) / 2}.get(given.sex or header.get("PatientSex", ""))
+    sex = given.sex or agreed((term(header, "PatientSex") for header in slices), "patient's sex", "--sex")
+    mass = {"M": male, "F": female, "O": (male + female) / 2}.get(sex or "")
     if mass is None:
         raise missing("patient's sex", "--sex")
     if mass <= 0:
@@ -100,10 +97,29 @@ def _to_body_weight(kind: str, slices: Sequence[Dataset], given: Dicom) -> float
 
 
 def weight_kg(slices: Sequence[Dataset], given: Dicom) -> float:
-    weight = given.weight_kg or positive_number(slices[0].get("PatientWeight"))
+    weight = given.weight_kg or _recorded_weight(slices)
     if weight is None:
         raise missing("patient's weight", "--weight-kg")
-    return weight / 1000 if weight >= 1000 else weight  # some consoles store grams
+    kg = weight / 1000 if weight >= 1000 else weight  # some consoles store grams
+    if kg > HEAVIEST_KG:
+        raise InputError("The patient's weight is plausible in neither kg nor g; supply it with --weight-kg.")
+    return kg
+
+
+def _recorded_weight(slices: Sequence[Dataset]) -> float | None:
+    return agreed_number(slices, "PatientWeight", "patient's weight", "--weight-kg")
+
+
+def _height_cm(slices: Sequence[Dataset], given: Dicom) -> float:
+    if given.height_cm:
+        return given.height_cm
+    size = agreed_number(slices, "PatientSize", "patient's height", "--height-cm")
+    if size is None:
+        raise missing("patient's height", "--height-cm")
+    cm = size * 100 if size < 3 else size
+    if not 20 <= cm <= 280:
+        raise InputError("The patient's height is plausible in neither m nor cm; supply it with --height-cm.")
+    return cm
 
 
 def _philips_factors(slices: Sequence[Dataset], tag: tuple[int, int]) -> np.ndarray | None:
