@@ -1,11 +1,14 @@
 """A made-up DICOM study of a made-up patient."""
 
+import copy
 import functools
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pydicom
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
@@ -90,6 +93,53 @@ def small_volume(modality, slices=12):
     """Every voxel differs from its neighbours, so that one out of place shows."""
     values = np.random.default_rng(0).integers(1, 200, (slices, 6, 8))
     return Volume(values / 20 if modality == "PT" else values, Grid.axial(values.shape, (4, 3, 2), (-20, 30, 100)))
+
+
+def at_heights(heights, **fields):
+    """Moves the slices of a series with one for each height."""
+
+    def change(header):
+        header.ImagePositionPatient[2] = round(float(heights[len(heights) - header.InstanceNumber]), 4)
+        setting(**fields)(header)
+
+    return change
+
+
+def mapping(unit, slope, intercept=0.0):
+    code = item(CodeValue=unit, CodingSchemeDesignator="UCUM", CodeMeaning=unit)
+    return item(MeasurementUnitsCodeSequence=[code], RealWorldValueSlope=slope, RealWorldValueIntercept=intercept)
+
+
+def write_enhanced(path, files, change=lambda header: None):
+    """The slices of `write_series` as one enhanced file, out of order. A PET has none of a single slice's fields."""
+    slices = [pydicom.dcmread(file) for file in (*files[1::2], *files[::2])]
+    header, pixels = copy.deepcopy(slices[0]), np.stack([each.pixel_array for each in slices])
+    is_pet, frames = header.Modality == "PT", []
+    for each in slices:
+        scale = item(RescaleSlope=each.RescaleSlope, RescaleIntercept=each.RescaleIntercept, RescaleType="US")
+        frames.append(item(PlanePositionSequence=[item(ImagePositionPatient=each.ImagePositionPatient)]))
+        frames[-1].PixelValueTransformationSequence = [scale]
+        frames[-1].FrameContentSequence = [
+            item(FrameAcquisitionDateTime="20200102110000", FrameAcquisitionDuration=6e4)
+        ]
+        if is_pet:
+            frames[-1].RealWorldValueMappingSequence = [mapping("Bq/ml", float(each.RescaleSlope))]
+    shared = item(PlaneOrientationSequence=[item(ImageOrientationPatient=header.ImageOrientationPatient)])
+    shared.PixelMeasuresSequence = [item(PixelSpacing=header.PixelSpacing, SliceThickness=header.SliceThickness)]
+    for element in list(header):
+        if re.match("Image[PO]|PixelSp|Slice|Rescale|Acquisition|Units|Decay|Corrected", element.keyword):
+            del header[element.tag]
+    header.SharedFunctionalGroupsSequence, header.PerFrameFunctionalGroupsSequence = [shared], frames
+    header.SOPClassUID = pydicom.uid.EnhancedPETImageStorage if is_pet else pydicom.uid.EnhancedCTImageStorage
+    if is_pet:
+        header.update({"DecayCorrected": "YES", "AttenuationCorrected": "YES"})
+        header.DecayCorrectionDateTime = "20200102110000"
+        setting(RadionuclideTotalDose=DOSE_BQ / 1e6, RadiopharmaceuticalStartDateTime="20200102100000")(header)
+        setting(RadiopharmaceuticalStartTime=None)(header)
+    header.set_pixel_data(pixels, "MONOCHROME2", 16)
+    change(header)
+    header.save_as(path, enforce_file_format=True)
+    return path
 
 
 @functools.cache

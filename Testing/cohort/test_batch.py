@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import types
 
 import pytest
 from hypothesis import given, settings
@@ -14,9 +15,10 @@ from hypothesis import strategies as st
 
 import toys
 import uqseg
-from dicom_toys import write_series
+from dicom_toys import HALF_LIFE_S, setting, small_volume, write_series
 from mutations import mangled
 from uqseg.cohort.case_list import read_cases
+from uqseg.cohort.digests import digest_of_files
 
 CLEAN = "case,ct,pet,weight_kg\nMüller 1,a/ct.nii,a/pet,70.5\nb,b/ct.nii,b/pet.nii,\n"
 AS_SAVED = {
@@ -54,6 +56,8 @@ def test_a_list_as_excel_saves_it_reads_like_a_clean_one(tmp_path, how):
         (CLEAN.replace("70.5", "70,5").encode(), "Line 2 of list.csv has more cells"),
         (CLEAN.replace("70.5", "heavy").encode(), "'heavy' as its weight_kg"),
         (CLEAN.replace("Müller 1", "B").encode(), "twice"),
+        (b"case,pet,scan_time\na,pet,05/03/2024 09:00", "Line 2 of list.csv: .* as 5 March or as 3 May"),
+        (b"case,pet,scan_time\na,pet,09:00+01:00", "Line 2 of list.csv: .* must be written as"),
         (CLEAN.replace("case", "name").encode(), "no header row with case"),
         (CLEAN.replace("Müller 1", "").encode(), "Line 2 of list.csv has no case"),
     ],
@@ -61,6 +65,26 @@ def test_a_list_as_excel_saves_it_reads_like_a_clean_one(tmp_path, how):
 def test_a_list_that_cannot_be_read_says_why(tmp_path, content, words):
     with pytest.raises(uqseg.InputError, match=words):
         cases_in(tmp_path, content)
+
+
+def test_a_zips_series_and_dates_are_read_as_pandas_and_excel_write_them(tmp_path):
+    slow = setting(RadionuclideHalfLife=24 * HALF_LIFE_S, SeriesDate="20240314", AcquisitionDate="20240314")
+    for number in (3, 4):
+        write_series(tmp_path / "study", small_volume("PT", 4), "PT", number=number, change=slow)
+    shutil.make_archive(tmp_path / "study", "zip", tmp_path / "study")
+    times = ("2024/03/13 11:00", "13.03.2024 11:00", "3/13/2024 11:00:00 AM", "13/3/2024 11:00", "2024-03-13T11:00")
+    rows = [f"{number},study.zip,3.0,{text}" for number, text in enumerate(times)]
+    cases = cases_in(tmp_path, "\n".join(["case,pet,pet_series,injection_time", *rows]).encode())
+    assert [uqseg.read_volume(case.pet).acquisition.uptake_min for case in cases] == [24 * 60] * len(times)
+
+
+def test_a_case_given_by_its_dicomdir_is_known_by_its_slices(tmp_path):
+    files = write_series(tmp_path, small_volume("CT", 2), "CT")
+    (tmp_path / "DICOMDIR").write_bytes(b"")
+    sources = types.SimpleNamespace(ct=tmp_path / "DICOMDIR", pet=None, images=())
+    before = digest_of_files(sources)
+    files[0].unlink()
+    assert digest_of_files(sources) != before
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -104,8 +128,10 @@ def test_the_most_uncertain_case_comes_first(model, tmp_path):
 def test_a_folder_of_dicom_studies(model, scan, tmp_path):
     for role, modality in (("ct", "CT"), ("pet", "PT")):
         write_series(tmp_path / "studies" / "first" / role, scan[role], modality, number=len(role))
-    (case,) = uqseg.batch(model, cases=tmp_path / "studies", out=tmp_path / "out").cases
-    assert (case["case"], case["lesion_count"], round(case["suv_max"])) == ("first", 3, 9)
+    shutil.make_archive(tmp_path / "zips" / "first", "zip", tmp_path / "studies" / "first")
+    for folder in ("studies", "zips"):
+        (case,) = uqseg.batch(model, cases=tmp_path / folder, out=tmp_path / f"from_{folder}").cases
+        assert (case["case"], case["lesion_count"], round(case["suv_max"])) == ("first", 3, 9)
 
 
 def test_a_case_is_run_again_when_anything_it_rests_on_changes(model, tmp_path):

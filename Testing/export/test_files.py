@@ -183,7 +183,7 @@ def test_a_seg_that_cannot_be_made_costs_nothing_else_and_is_explained(segment, 
         )
     ran = segment(ct=tmp_path / "study", pet=tmp_path / "study")
     assert (ran.status, len(ran.rows)) == (0, 3)
-    assert "There is no DICOM SEG" in ran.out
+    assert "There is no DICOM SEG or SR, because the series has no StudyInstanceUID" in ran.out
     assert not list(ran.folder.glob("*.dcm"))
 
 

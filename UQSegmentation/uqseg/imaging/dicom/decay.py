@@ -10,13 +10,14 @@ from pydicom import Dataset
 
 from uqseg.errors import InputError
 from uqseg.imaging.dicom.corrections import decay_correction
-from uqseg.imaging.dicom.fields import irreplaceable, missing, term
+from uqseg.imaging.dicom.fields import conflicting, irreplaceable, missing, term
 from uqseg.imaging.dicom.injection import half_life_seconds, recorded_injection
 from uqseg.imaging.dicom.moments import DAY_S, HOUR_S, MOST_HALF_LIVES, Moment, from_typed, lasts_a_day
-from uqseg.imaging.dicom.scan_start import frames_of, start_of_scan, stated_reference
+from uqseg.imaging.dicom.scan_start import first_frame_start, frames_of, start_of_scan, stated_reference
 from uqseg.imaging.dicom.source import Dicom
 
 _EARLIEST_START_S = -120  # a dynamic scan starts just before the injection
+_SLACK_S = 300
 
 
 def decay_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
@@ -28,9 +29,9 @@ def decay_factor(slices: Sequence[Dataset], given: Dicom) -> np.ndarray:
         return np.full(len(slices), _for_another_injection_time(slices, given))
     half_life_s, injection = half_life_seconds(slices, given), _injection(slices, given)
     if correction == "START":
-        moments = [_start(slices, given, half_life_s)] * len(slices)
+        moments = [_reference(slices, given, half_life_s)] * len(slices)
     else:
-        moments = [frame and frame.middle(half_life_s) for frame in frames_of(slices)]
+        moments = [frame.middle(half_life_s) if frame else None for frame in frames_of(slices)]
     return 2 ** (np.array([_elapsed(moment, injection, half_life_s) for moment in moments]) / half_life_s)
 
 
@@ -70,15 +71,28 @@ def _injection(slices: Sequence[Dataset], given: Dicom) -> Moment:
     return injection
 
 
+def _reference(slices: Sequence[Dataset], given: Dicom, half_life_s: float) -> Moment | None:
+    """The time that a PET corrected to its start refers to."""
+    if not slices[0].get("DecayCorrectionDateTime"):
+        return _start(slices, given, half_life_s)
+    stated, start = stated_reference(slices), first_frame_start(slices, half_life_s)
+    if given.scan_time and stated and start and abs(stated.after(start, half_life_s)) > _SLACK_S:
+        raise irreplaceable("the scanner corrected it to another time than its start", "scan time")
+    return from_typed(given.scan_time) or stated
+
+
 def _start(slices: Sequence[Dataset], given: Dicom, half_life_s: float) -> Moment | None:
     if typed := from_typed(given.scan_time):
         return typed
-    if _is_corrected_to_injection(slices) or term(slices[0], "DecayCorrection") == "NONE":
-        # No value refers to the start then, so only the frames' own times tell it.
-        starts = [frame.start for frame in frames_of(slices) if frame]
-        if starts:
-            return min(starts, key=lambda start: start.after(starts[0], half_life_s))
-    return stated_reference(slices) or start_of_scan(slices, half_life_s)
+    if term(slices[0], "DecayCorrection") != "START" or slices[0].get("DecayCorrectionDateTime"):
+        # No value need refer to the start then, so the frames' own times tell it best.
+        return first_frame_start(slices, half_life_s) or start_of_scan(slices, half_life_s)
+    if (stated := stated_reference(slices)) is None:
+        return start_of_scan(slices, half_life_s)
+    counted = first_frame_start(slices, half_life_s)
+    if counted and counted.seconds and stated.clock_since(counted) > _SLACK_S:  # only one of them was shifted
+        raise conflicting("time of the scan", "--scan-time")
+    return stated
 
 
 def _elapsed(scan: Moment | None, injection: Moment, half_life_s: float) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import pydicom
@@ -49,8 +50,17 @@ _GROUPS = (
 _OF_THE_FILE = ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber")
 
 
+@dataclass(frozen=True)
+class StoredPixels:
+    """Where a file's pixels begin, so that its header is parsed only once. None if the whole file is deflated."""
+
+    file: StoredFile
+    syntax: uid.UID
+    offset: int | None
+
+
 def read_headers(source: Dicom) -> list[list[Dataset]]:
-    """Series by series. Each header has its `stored` file and `filename`, and a frame its ReferencedFrameNumber."""
+    """Series by series. Each header has its `stored` pixels and `filename`, and a frame its ReferencedFrameNumber."""
     found: dict[str, dict[str, Dataset]] = defaultdict(dict)
     with Media() as media:
         for file in media.files(source.path):
@@ -69,16 +79,18 @@ def _slices_in(media: Media, file: StoredFile) -> list[Dataset]:
         if not starts_like_dicom(stream):
             return []
         header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-        is_cut_short = "Rows" not in header or not stream.read(1)
-    is_deflated = header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
-    if is_cut_short and not is_deflated and header.file_meta.get("MediaStorageSOPClassUID") in _IMAGE_CLASSES:
+        bare_syntax = uid.ImplicitVRLittleEndian if header.original_encoding[0] else uid.ExplicitVRLittleEndian
+        syntax = header.file_meta.get("TransferSyntaxUID") or bare_syntax
+        offset = None if syntax == uid.DeflatedExplicitVRLittleEndian else stream.tell()
+        is_cut_short = "Rows" not in header or (offset is not None and not stream.read(1))
+    if is_cut_short and header.file_meta.get("MediaStorageSOPClassUID") in _IMAGE_CLASSES:
         raise InputError("A DICOM slice in the folder is cut short; copy or export the series again.")
     if "Rows" not in header or header.get("Modality") not in _MODALITIES:
         return []
     header.buffer = None  # a zip's stream, which could not be copied
     slices = _frames_of(header) if header.get("PerFrameFunctionalGroupsSequence") else [header]
     for each in slices:
-        each.stored, each.filename = file, str(file.path)
+        each.stored, each.filename = StoredPixels(file, syntax, offset), str(file.path)
     return slices
 
 

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO, cast
 
 from uqseg.errors import InputError
 
@@ -45,8 +45,10 @@ class Media(contextlib.ExitStack):
             return [StoredFile(file) for file in _files_below(path)]
         return self._unpacked(listed_in(path) if is_dicomdir(path) else [path])
 
-    def open(self, file: StoredFile) -> IO[bytes]:
-        return file.path.open("rb") if file.member is None else self._zip(file.path).open(file.member)
+    def open(self, file: StoredFile) -> BinaryIO:
+        if file.member is None:
+            return file.path.open("rb")
+        return cast(BinaryIO, self._zip(file.path).open(file.member))
 
     def _unpacked(self, paths: Iterable[Path]) -> list[StoredFile]:
         files = []
@@ -68,7 +70,7 @@ class Media(contextlib.ExitStack):
         return self._zips[path]
 
 
-def starts_like_dicom(stream: IO[bytes]) -> bool:
+def starts_like_dicom(stream: BinaryIO) -> bool:
     start = stream.read(_PREAMBLE_BYTES + 4)
     stream.seek(0)
     return start[_PREAMBLE_BYTES:] == b"DICM" or start.startswith(_BARE_STARTS)

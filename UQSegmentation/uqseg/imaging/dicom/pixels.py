@@ -12,56 +12,48 @@ import pydicom
 import SimpleITK
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
-from pydicom.tag import Tag
+from pydicom.filereader import read_dataset
+from pydicom.pixels import pixel_array
 
-from uqseg.imaging.dicom.media import Media, StoredFile
+from uqseg.imaging.dicom.headers import StoredPixels
+from uqseg.imaging.dicom.media import Media
 
-_PIXEL_TAGS = [
-    Tag(keyword)
-    for keyword in (
-        "SamplesPerPixel",
-        "NumberOfFrames",
-        "Rows",
-        "Columns",
-        "BitsAllocated",
-        "BitsStored",
-        "HighBit",
-        "PixelRepresentation",
-        "PixelData",
-        "FloatPixelData",
-        "DoubleFloatPixelData",
-    )
-]
+_LAYOUT = ("NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation")
+_PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 
 def stored_pixels(slices: Sequence[Dataset]) -> Iterator[tuple[int, np.ndarray]]:
     """Each slice's index and numbers, file by file."""
-    by_file: dict[StoredFile, list[int]] = defaultdict(list)
+    by_file: dict[StoredPixels, list[int]] = defaultdict(list)
     for at, header in enumerate(slices):
         by_file[header.stored].append(at)
     with Media() as media:
-        for file, indices in by_file.items():
-            frames = _frames_in(media, file)
+        for stored, indices in by_file.items():
+            frames = _frames_in(media, stored, slices[indices[0]])
             for at in indices:
                 yield at, frames[slices[at].get("ReferencedFrameNumber", 1) - 1]
 
 
-def _frames_in(media: Media, file: StoredFile) -> np.ndarray:
+def _frames_in(media: Media, stored: StoredPixels, header: Dataset) -> np.ndarray:
     """pydicom notices a file that is cut short; ITK has the decoders for compressed ones."""
-    with media.open(file) as stream:
-        image = pydicom.dcmread(stream, force=True, specific_tags=_PIXEL_TAGS)
+    with media.open(stored.file) as stream:
+        if stored.offset is None:
+            rest: Dataset = pydicom.dcmread(stream, force=True)
+        else:
+            stream.seek(stored.offset)
+            rest = read_dataset(stream, stored.syntax.is_implicit_VR, stored.syntax.is_little_endian)
+    elements = [header[key] for key in _LAYOUT if key in header] + [rest[key] for key in _PIXELS if key in rest]
+    image = Dataset({element.tag: element for element in elements})
+    image.file_meta = FileMetaDataset()
+    image.file_meta.TransferSyntaxUID = stored.syntax
+    image.SamplesPerPixel = 1
     image.PhotometricInterpretation = "MONOCHROME2"  # the other kind is only shown inverted, but ITK inverts its values
-    bare_syntax = uid.ImplicitVRLittleEndian if image.original_encoding[0] else uid.ExplicitVRLittleEndian
-    syntax = image.file_meta.setdefault("TransferSyntaxUID", bare_syntax).value
-    frames = _decompressed(image) if syntax.is_compressed and image.PixelData else image.pixel_array
+    frames = _decompressed(image) if stored.syntax.is_compressed and image.PixelData else pixel_array(image)
     return frames.reshape(-1, image.Rows, image.Columns)
 
 
 def _decompressed(image: Dataset) -> np.ndarray:
     """ITK reads only files, and would rescale every frame as the first. So it gets one with the pixels alone."""
-    syntax = image.file_meta.TransferSyntaxUID
-    image.file_meta = FileMetaDataset()
-    image.file_meta.TransferSyntaxUID = syntax
     image.SOPClassUID, image.SOPInstanceUID = uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "2.25.1"
     with tempfile.TemporaryDirectory(prefix="uqseg-") as folder:
         file = Path(folder, "pixels.dcm")
@@ -69,4 +61,4 @@ def _decompressed(image: Dataset) -> np.ndarray:
         try:
             return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(file), imageIO="GDCMImageIO"))
         except RuntimeError:
-            return image.pixel_array
+            return pixel_array(image)

@@ -60,10 +60,16 @@ def stated_reference(slices: Sequence[Dataset]) -> Moment | None:
     return None
 
 
+def first_frame_start(slices: Sequence[Dataset], half_life_s: float) -> Moment | None:
+    starts = [frame.start for frame in frames_of(slices) if frame]
+    return min(starts, key=lambda start: start.after(starts[0], half_life_s), default=None)
+
+
 def start_of_scan(slices: Sequence[Dataset], half_life_s: float) -> Moment | None:
     """The series' time if the frames bear it out, and otherwise the time that they count from."""
     times = {from_clock(header.get("SeriesTime"), header.get("SeriesDate")) for header in slices}
-    series = times.pop() if len(times) == 1 else None
+    stated = sorted((moment for moment in times if moment), key=lambda moment: moment.seconds)
+    series = _common(stated, half_life_s) if stated else None
     frames = [frame for frame in dict.fromkeys(frames_of(slices)) if frame]
     if not frames:
         return series

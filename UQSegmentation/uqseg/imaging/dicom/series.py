@@ -59,8 +59,10 @@ def _check_is_a_scan(series: Series, source: Dicom) -> None:
     if kind := not_a_scan(series):
         raise InputError(f"The series is {kind}, which cannot be measured; give the scan's own slices.")
     first = series[0]
-    is_given_alone = isinstance(source.path, str | os.PathLike) and Path(source.path).expanduser() == first.stored.path
-    if is_given_alone and len(series) == 1 and first.stored.member is None:
+    is_given_alone = (
+        isinstance(source.path, str | os.PathLike) and Path(source.path).expanduser() == first.stored.file.path
+    )
+    if is_given_alone and len(series) == 1 and first.stored.file.member is None:
         raise InputError("The DICOM file is a single slice; give the folder of its series.")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import Dataset
 
 from uqseg.errors import InputError
-from uqseg.imaging.dicom.fields import field, image_type, positive_number, terms
+from uqseg.imaging.dicom.fields import field, image_type, positive_number, term, terms
 from uqseg.imaging.dicom.planes import Plane, position_of
 from uqseg.imaging.dicom.steps import finest_run, tolerance_mm
 from uqseg.imaging.grid import Grid
@@ -44,7 +44,8 @@ class Stack:
 
 def stack(slices: Sequence[Dataset]) -> Stack:
     first = slices[0]
-    check_header("The series", (first.Columns, first.Rows, len(slices)), components=first.get("SamplesPerPixel", 1))
+    components = max(header.get("SamplesPerPixel") or 1 for header in slices)
+    check_header("The series", (first.Columns, first.Rows, len(slices)), components=components)
     _check_is_whole(slices)
     plane = _common_plane(slices)
     positions = np.array([position_of(header) for header in slices])
@@ -103,6 +104,8 @@ def _check_is_whole(slices: Sequence[Dataset]) -> None:
     has_bare_frames = any(int(s.get("NumberOfFrames") or 1) > 1 and "ReferencedFrameNumber" not in s for s in slices)
     if has_bare_frames or "MOSAIC" in image_type(first):
         raise InputError("The series has several images a file, without their positions; export it one slice a file.")
+    if term(first, "PhotometricInterpretation") == "PALETTE COLOR":
+        raise InputError("The series holds colour pictures; give the scan's own grey slices.")
     parts = {header.get("InConcatenationNumber") for header in slices}
     if len(parts) < (first.get("InConcatenationTotalNumber") or 1):
         raise InputError("The series is split over several multi-frame files; give the folder with all of them.")

@@ -15,7 +15,7 @@ from uqseg.imaging.grid import POSITION_TOLERANCE
 
 _ALIKE = 0.2  # the share by which the gaps of one run may differ
 _SHORTEST_RUN = 3  # gaps
-_ROOM_FOR_A_SLICE = 1.5  # steps
+_ROOM_FOR_A_SLICE, _MOST_CHANGE = 1.5, 2.5  # steps
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,13 @@ def finest_run(slices: Sequence[Dataset], heights: np.ndarray) -> Run:
     runs = _runs(heights)
     regular = [run for run in runs if run.last - run.first >= _SHORTEST_RUN] or [min(runs, key=lambda r: r.step_mm)]
     skips = _skips(slices)
+    is_numbered = bool((skips == 1).all())
     for at, gap in enumerate(gaps):
         usual_mm = _step_around(at, regular)
         is_wide = gap > _ROOM_FOR_A_SLICE * usual_mm and not _are_thicker(slices, at, gap)
+        is_at_an_end = at < runs[0].last or at >= runs[-1].first
+        if is_numbered and is_at_an_end and gap <= _MOST_CHANGE * usual_mm:
+            is_wide = False  # the step changed just before the series' end
         skipped = [run.step_mm for run in regular if skips[at] > 1 and _are_alike(gap / skips[at], run.step_mm)]
         if is_wide or skipped:
             raise InputError(
@@ -77,11 +81,11 @@ def _step_around(gap: int, runs: Sequence[Run]) -> float:
 
 
 def _skips(slices: Sequence[Dataset]) -> np.ndarray:
-    """By how many images the numbering goes on at each gap; 1 throughout if it does not follow the slices."""
+    """By how many images the numbering goes on at each gap; NaN if it does not follow the slices."""
     numbers = np.array([finite_number(field(header, "InstanceNumber")) for header in slices], float)
     jumps = np.diff(numbers)
     if not ((jumps > 0).all() or (jumps < 0).all()):
-        return np.ones(len(jumps))
+        return np.full(len(jumps), np.nan)
     return np.abs(jumps) / np.abs(jumps).min()
 
 
