@@ -72,6 +72,7 @@ def test_a_slice_that_contradicts_the_others_is_noticed(read, fields, words, typ
         ({"RadionuclideCodeSequence": [item(CodeValue="C-131A3")]}, "nuclide"),
         ({"SeriesTime": "103000", "FrameReferenceTime": 30_000, "ActualFrameDuration": 60_000}, "--scan-time"),
         ({"Manufacturer": "GE MEDICAL SYSTEMS", "x0009100D": ("DT", "20200102130000")}, "--scan-time"),
+        ({"RescaleSlope": None, "RescaleIntercept": None}, "no rescale slope"),
         ({"PatientWeight": 850}, "--weight-kg"),
         ({"CountsSource": "TRANSMISSION"}, "transmission"),
     ],

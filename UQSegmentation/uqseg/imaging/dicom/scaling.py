@@ -59,7 +59,10 @@ class Scaling:
 
 def scalings_of(slices: Sequence[Dataset]) -> list[Scaling]:
     scalings = [scaling_of(header) for header in slices]
-    if len({scaling.is_stated for scaling in scalings}) > 1 and slices[0].Modality != "MR":
+    stated = [scaling.is_stated for scaling in scalings]
+    if slices[0].Modality == "PT" and not any(stated):  # some converters to multi-frame lose them
+        raise _damaged("the PET has no rescale slope")
+    if any(stated) and not all(stated) and slices[0].Modality != "MR":
         raise _damaged("only some slices have a slope and intercept")
     return scalings
 
