@@ -13,6 +13,7 @@ LIMITS = {
     "fit": alignment.POOREST_FIT,
     "gain by a shift": alignment.SHIFT_GAIN,
     "gain by a mirror": alignment.MIRROR_GAIN,
+    "gain by a stretch": alignment.STRETCH_GAIN,
     "tissue SUV": physics.HIGHEST_TISSUE_SUV,
     "fat SUV": physics.HIGHEST_FAT_SUV,
     "roughness": physics.ROUGHEST,
@@ -25,7 +26,7 @@ def quantities(ct, pet):
     fit = alignment.Fit(view)
     gains = fit.gain(fit.shifted), fit.gain(max(map(fit.mirrored, [(0,), (1,), (2,), (1, 2)])))
     levels = physics.background_levels(view) or (np.nan, np.nan)
-    return fit.in_place, *gains, *levels, np.quantile(jumps, 0.75), jumps[2:-2].max()
+    return fit.in_place, *gains, fit.gain(fit.stretched()), *levels, np.quantile(jumps, 0.75), jumps[2:-2].max()
 
 
 def run(scratch):

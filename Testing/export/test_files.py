@@ -190,3 +190,16 @@ def test_a_seg_that_cannot_be_made_costs_nothing_else_and_is_explained(segment, 
 def test_a_place_reads_as_left_and_right(segment):
     page = (segment().folder / "report.html").read_text()
     assert "46 mm left, 20 mm anterior, 188 mm superior" in page
+
+
+def test_a_result_says_that_its_series_was_interpolated_or_had_a_reference_image(segment, scan, tmp_path):
+    def odd(header):
+        at = 32 - header.InstanceNumber
+        header.ImagePositionPatient[2] += 3 * max(0, at - 20)
+        if at == 31:
+            header.ImageOrientationPatient = [1, 0, 0, 0, 0, -1]
+
+    write_series(tmp_path / "ct", scan["ct"], "CT", change=odd)
+    printed = segment(ct=tmp_path / "ct").out
+    assert "The CT's slice step changes, so it was interpolated to 4 mm." in printed
+    assert "not among its slices were left out (1)." in printed

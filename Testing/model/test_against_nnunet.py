@@ -77,7 +77,14 @@ def assert_same_as_nnunet(folder, spacing_mm, tmp_path):
             )
         )
     (folder / "uqseg.json").write_text(
-        json.dumps({"format_version": 1, "lesion_labels": [1], "channels": ["other"] * len(files)})
+        json.dumps(
+            {
+                "format_version": 1,
+                "lesion_labels": [1],
+                "channels": ["other"] * len(files),
+                "orientation": model.settings.orientation or "LPS",
+            }
+        )
     )
     model = uqseg.load_model(folder)
     prepared = prepare(gather_scan(model, images=files), model)
@@ -193,6 +200,8 @@ def test_a_z_scored_ct_keeps_its_padding_as_in_nnunet(tmp_path, scan):
     folder, ct = toys.write_model(tmp_path / "model", plans, dataset), scan["ct"]
     padded = np.where(np.hypot(*np.indices((32, 32)) - 15.5) > 16, -3024, ct.array).astype(np.int16)
     file = toys.save(uqseg.Volume(padded, ct.grid), tmp_path / "ct.nii.gz")
-    ours = uqseg.segment(folder, ct=file, keep_flagged=True, compute_everything=True).maps["labels"].array
-    assert 0.02 < ours.mean() < 0.98
-    assert (ours == nnunet_peer.labels(nnunet_peer.predictor(folder, [0]), [file])).mean() > 0.999
+    model, peer = uqseg.load_model(folder), nnunet_peer.predictor(folder, [0])
+    expected, _, _ = peer.configuration_manager.preprocessor_class(verbose=False).run_case(
+        [str(file)], None, peer.plans_manager, peer.configuration_manager, peer.dataset_json
+    )
+    assert np.allclose(prepare(gather_scan(model, ct=file), model).image, expected, atol=1e-4)

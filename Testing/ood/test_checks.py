@@ -168,3 +168,10 @@ def test_a_model_of_crops_flags_a_whole_body(model, body, tmp_path):
 def test_members_who_disagree_on_much_flag_the_scan(votes, ml, outcome):
     prediction = Prediction(None, None, {}, None, None, np.full(ml, votes, np.float16))
     assert check_agreement(prediction, voxel_ml=1).outcome == outcome
+
+
+def test_a_ct_of_another_build_is_stopped(checked, body):
+    wider = body.ct.grid.spacing_mm * (1, 1, 1.15)
+    origin = body.ct.grid.origin_mm - (0.15 * 189, 0, 0)
+    ct = replace(body.ct, grid=replace(body.ct.grid, spacing_mm=wider, origin_mm=origin))
+    assert "another build" in checked(ct, body.pet).reason

@@ -33,7 +33,7 @@ def noisy(tmp_path):
 
 
 def test_without_a_reference_a_scan_is_not_checked(segment, noisy):
-    ran = segment(**noisy)
+    ran = segment(ct=noisy["ct"])
     assert (ran.status, ran.summary["ood"]["status"], ran.summary["ood"]["score"]) == (0, "not-checked", None)
 
 
@@ -134,7 +134,7 @@ def test_a_reference_can_be_the_models_default(own_home, cli, segment, refused, 
     )
     assert segment(**noisy, folds="1").status == 3
     refused("use --folds 1")
-    assert segment(**noisy, reference="none").summary["ood"]["status"] == "not-checked"
+    assert segment(ct=noisy["ct"], reference="none").summary["ood"]["status"] == "not-checked"
 
 
 @pytest.mark.parametrize("measure", MEASURE_NAMES)

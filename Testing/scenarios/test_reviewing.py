@@ -42,7 +42,7 @@ def marks(name="Selected lesion"):
 
 def test_a_review_from_the_first_click_to_the_export(desktop, panel, tmp_path):
     ui, review = panel.ui, run(desktop, panel)
-    assert ui.bannerLabel.text.startswith("5 scan checks passed, 7 not run")
+    assert ui.bannerLabel.text.startswith("5 scan checks passed, 8 not run")
     doubts = [review.result.table[int(number) - 1]["combined"] for number in column(ui.lesionTable, "No.")]
     assert doubts == sorted(doubts, reverse=True)
 

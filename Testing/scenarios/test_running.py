@@ -132,7 +132,7 @@ def test_commissioning_from_the_panel_then_a_flagged_scan(fresh_worker, desktop,
     desktop.click(ui.commissionButton)
     desktop.wait_until(lambda: desktop.messages)
     assert "12 scans" in desktop.messages.pop()
-    assert "7 scan checks passed, 6 not run" in (run(desktop, panel) and ui.bannerLabel.text)
+    assert "6 scan checks passed, 7 not run" in (run(desktop, panel) and ui.bannerLabel.text)
     for selector, volume in zip((ui.ctSelector, ui.petSelector), toys.toy_scan(noise=0.8), strict=True):
         selector.setCurrentNode(WORLD.add_volume(volume, "<b>noisy"))
     withheld = run(desktop, panel)
@@ -161,12 +161,15 @@ def test_reviewed_scans_become_the_reference_with_one_click(fresh_worker, deskto
     desktop.press("A")
     desktop.open_page(ui.tabs, ui.summaryPage)
     assert not ui.useReviewedButton.visible
+    desktop.open_page(ui.tabs, ui.lesionsPage)
     desktop.click(ui.saveCaseButton)
     desktop.settle()
+    desktop.open_page(ui.tabs, ui.summaryPage)
     assert ui.useReviewedButton.text == "Use 20 reviewed scans as the reference"
     desktop.click(ui.useReviewedButton)
     desktop.wait_until(lambda: desktop.messages)
     assert "20 scans of 20 patients" in desktop.messages.pop()
+    desktop.settle()
     assert not ui.useReviewedButton.visible
     assert run(desktop, panel).result.check.reference_patients == 20
 

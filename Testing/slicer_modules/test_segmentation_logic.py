@@ -13,9 +13,10 @@ import pytest
 import slicer
 import vtk
 
+import slicer_harness.dicom
 import toys
 import uqseg
-from dicom_toys import write_series
+from dicom_toys import at_heights, small_volume, write_enhanced, write_series
 from driver import paint, view_centre
 from shared_data import DATA, ROOT, needs_shared
 from slicer_harness import dicom
@@ -24,6 +25,7 @@ from uqseg.export.segments import TERMINOLOGY
 from uqseg.imaging.resample import resample
 from UQSegmentationLib.scene import pet as pet_units
 from UQSegmentationLib.scene.frame import WORLD, Frame, is_suv
+from UQSegmentationLib.scene.placement import stored_grid
 
 
 def segment_array(review, number, reference):
@@ -269,6 +271,25 @@ def test_a_dicom_pet_is_converted_to_suv_once(scene, tmp_path, monkeypatch):
     assert slicer.util.arrayFromVolume(converted)[mask].max() == pytest.approx(4, abs=0.005)
     assert is_suv(converted)
     assert pet_units.in_suv(converted) is converted
+
+
+@pytest.mark.parametrize("kind", ["multi-frame", "uneven"])
+def test_a_pet_that_is_not_one_file_a_plane_gets_the_command_lines_grid(scene, tmp_path, monkeypatch, kind):
+    heights = np.cumsum([100, *[4] * 6, *[7 if kind == "uneven" else 4] * 5])
+    files = write_series(tmp_path / "slices", small_volume("PT"), "PT", change=at_heights(heights))
+    monkeypatch.setattr(slicer, "dicomDatabase", None, raising=False)
+    (node,) = slicer_harness.dicom.load(tmp_path / "slices")
+    if kind == "multi-frame":
+        files = [write_enhanced(tmp_path / "frames", files)]
+        node.SetAttribute("DICOM.instanceUIDs", "2.25.1")
+        monkeypatch.setattr(slicer.dicomDatabase, "fileForInstance", lambda uid: str(files[0]))
+    converted, expected = pet_units.in_suv(node), uqseg.read_volume(uqseg.Dicom(files))
+    assert np.array_equal(slicer.util.arrayFromVolume(converted), expected.array)
+    assert stored_grid(converted).matches(expected.grid)
+    assert converted.GetParentTransformNode() is None
+    node.SetOrigin(1, 2, 3)
+    with pytest.raises(uqseg.InputError, match="changed after"):
+        pet_units.in_suv(node, weight_kg=70)
 
 
 def test_a_preview_that_version_1_saved_with_a_scene_is_gone_when_it_opens(logic, tmp_path):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from uqseg.calibration.reviewed_scans import ENOUGH
 from uqseg.export.wording import check_title, counted_noun, total_lines
 from uqseg.findings.kinds import CheckStatus, MapName, Outcome
 from UQSegmentationLib.panel.lesions_part import LesionsPart
@@ -102,9 +101,6 @@ class ReviewPart:
             ui.bannerLabel.setStyleSheet(style)
         ui.showAnywayButton.setVisible(result.withheld)
         ui.oodCheck.setVisible(review.node.GetNodeReference(MapName.OOD.value) is not None)
-        good_scans = 0 if result.check.score is not None else self._logic.countGoodScans(review)
-        ui.useReviewedButton.setText(f"Use {good_scans} reviewed scans as the reference")
-        ui.useReviewedButton.setVisible(good_scans >= ENOUGH)
         if totals := review.totals:
             _, volume, span = total_lines(totals)[1]
             count, _, noun = counted_noun(totals.lesion_count, "lesion").partition(" ")
@@ -150,7 +146,6 @@ class ReviewPart:
                 is_late = any(event.id not in known and event.time and event.time > began for event in review.events)
                 late = "What you changed meanwhile is not in it." if is_late else None
                 saved = f"Saved in the folder “{Path(folder).name}”."
-                self.refresh()
                 self._runner.say(" ".join(filter(None, [saved, late, remark])))
 
             self._runner.run(self._logic.startExport(review, folder), done)

@@ -7,6 +7,7 @@ from typing import Any
 
 import slicer
 
+from uqseg.calibration.reviewed_scans import ENOUGH, reviewed_files
 from uqseg.errors import UQSegError
 from uqseg.export.wording import duration
 from uqseg.options import Options
@@ -61,6 +62,9 @@ class RunPart:
         ui.runButton.setEnabled(self.models.ready and not absent and "other" not in roles and not self._runner.busy)
         for button in (ui.commissionButton, ui.useReviewedButton):
             button.setEnabled(self.models.ready and not self._runner.busy)
+        good_scans = len(reviewed_files(facts["weights"])) if facts and not facts["has_reference"] else 0
+        ui.useReviewedButton.setText(f"Use {good_scans} reviewed scans as the reference")
+        ui.useReviewedButton.setVisible(good_scans >= ENOUGH)
         if "other" in roles:
             ui.deviceLabel.setText("This model takes images other than CT and PET; run it from the Python console.")
         elif absent:
@@ -152,7 +156,6 @@ class RunPart:
 
         def done(description: str) -> None:
             slicer.util.infoDisplay(as_text(f"{description}\n\nFrom the next run on, scans are checked against it."))
-            self._ui.useReviewedButton.setVisible(False)
             self.models.check()
 
         self._runner.run(self._logic.startCommission(self.models.model, folder), done)

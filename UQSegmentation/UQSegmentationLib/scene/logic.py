@@ -95,12 +95,6 @@ class SegmentationLogic:
         source = {"reviewed": True} if scans is None else {"scans": str(scans)}
         return Task(self.worker.submit("commission", model=str(model), **source, **arguments))
 
-    def countGoodScans(self, review: SceneReview) -> int:
-        """How many scans of this review's model needed little change."""
-        from uqseg.calibration.reviewed_scans import reviewed_files
-
-        return len(reviewed_files(review.computed.provenance.model.weights_sha256.values()))
-
     def reviews(self) -> list[SceneReview]:
         """Those in the scene, oldest first, whether just made or loaded with it."""
         from UQSegmentationLib.scene.review import SceneReview

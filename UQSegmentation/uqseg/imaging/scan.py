@@ -59,7 +59,7 @@ def assemble_scan(
     lead = roles.index("pet") if "pet" in roles else 0
     grid = channels[lead].grid
     given = [*zip(roles, channels, strict=True), *((r, v) for r, v in (("ct", ct), ("pet", pet)) if v is not None)]
-    cleaned, notes, holes, covers = [], [], [], []
+    cleaned, notes, holes, covers = [], list[str](), [], []
     for number, (role, volume) in enumerate(given):
         name = f"image {number + 1}" if role == "other" else role.upper()
         volume, missing = _clean(volume, name, may_be_blank=role == "other" and number > 0)
@@ -68,6 +68,7 @@ def assemble_scan(
         elif role == "pet":
             check_pet(ValueRange.of(volume.array), must_be_suv=model_needs_suv or volume.suv_source is not None)
         cleaned.append(volume)
+        notes.extend(volume.notes)
         inside = coverage(volume.grid, grid)
         if inside is not None and not inside.any():
             raise InputError(

@@ -27,6 +27,7 @@ class Volume:
         dicom_headers: One for each slice of a volume that was read from DICOM, for exports to refer to.
         suv_factors: What the slices of a DICOM PET were multiplied by; only one if that is the same for all.
         acquisition: What the headers of a DICOM series say of its study and tracer.
+        notes: What was done to a DICOM series to make it one volume. They go into its result.
 
     Raises:
         InputError: If the array does not fit the grid, or does not hold real numbers.
@@ -43,6 +44,7 @@ class Volume:
     dicom_headers: tuple[Any, ...] = field(default=(), repr=False)
     suv_factors: tuple[float, ...] = field(default=(), repr=False)
     acquisition: Acquisition | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.array.ndim != 3 or self.array.shape != self.grid.shape:

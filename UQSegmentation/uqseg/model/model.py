@@ -116,14 +116,18 @@ class Model:
             )
         return self.settings.orientation
 
+    @property
+    def has_reference(self) -> bool:
+        """Whether scans are compared with one when none is named."""
+        return default_reference(self.folder, self.sha256.values()) is not None
+
     def describe(self) -> str:
         """What it takes and finds, in a few sentences."""
         settings, names = self.settings, self.dataset.label_names
         takes = [role.upper() for role in settings.channels or ()]
         inputs = takes if takes and "OTHER" not in takes else self.dataset.channel_names
         finds = ", ".join(names[label] for label in settings.lesion_labels or names)
-        has_reference = default_reference(self.folder, self.sha256.values()) is not None
-        checks = "Scans are checked against its reference." if has_reference else ""
+        checks = "Scans are checked against its reference." if self.has_reference else ""
         return " ".join(
             filter(None, [settings.notice, f"It takes {' and '.join(inputs)}, and outlines: {finds}.", checks])
         )

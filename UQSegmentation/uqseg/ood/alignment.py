@@ -2,17 +2,19 @@
 
 The CT says where uptake is to be expected: none in air, little in lung and fat, most in soft tissue. The PET is given
 the same histogram, so that its units, tracer and hot spots do not matter. The two are then correlated at every shift,
-and with the PET mirrored. A scan is flagged when another placement fits clearly better than its own, or none fits.
+and with the PET mirrored or stretched. A scan is flagged when any of these fits clearly better, or nothing fits.
 """
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 from scipy import fft, ndimage
 
 from uqseg.findings.scan_check import Check
+from uqseg.imaging.grid import Grid
 from uqseg.imaging.orientation import AxisOrder
 from uqseg.imaging.volume import Volume
 from uqseg.ood.overview import TISSUE_FROM_HU, Overview
@@ -24,6 +26,8 @@ _USUAL_MM, _TOO_FAR_MM, _SEARCHED_MM = 12.0, 18.0, 66.0
 _LEAST_OVERLAP = 0.4
 # `python -m benchmarks checks_train` shows where the training scans lie against these.
 SHIFT_GAIN, MIRROR_GAIN, POOREST_FIT = 1.05, 1.08, 0.8
+STRETCH_GAIN, LEAST_STRETCHED_L = 1.15, 15.0  # a limb looks alike at any size
+_STRETCH = 1.11
 _AMBIGUOUS_GAIN = 0.97
 _MIRRORS = {
     (2,): "with left and right swapped",
@@ -52,6 +56,17 @@ class Fit:
     def mirrored(self, axes: tuple[int, ...]) -> float:
         """About the middle of the PET's own field, as a wrong header does it."""
         return float(self._correlations(self._view.with_pet(_mirror(self._view.pet, axes)), 1).max())
+
+    def stretched(self) -> float:
+        """The best fit with the PET a tenth longer or shorter along one axis, as a body of another build would be."""
+        view, correlations = self._view, []
+        middle = view.grid.corners_lps().mean(0)
+        for axis, factor in itertools.product(range(3), (_STRETCH, 1 / _STRETCH)):
+            matrix = np.eye(4)
+            matrix[axis, axis], matrix[axis, 3] = factor, (1 - factor) * middle[axis]
+            grid = Grid.from_affine(view.pet.grid.shape, matrix @ view.pet.grid.index_to_lps)
+            correlations.append(self._correlations(view.with_pet(replace(view.pet, grid=grid)), 1).max())
+        return float(max(correlations))
 
     def gain(self, correlation: float) -> float:
         return (1 - self.in_place) / max(1 - correlation, 1e-6)
@@ -89,6 +104,8 @@ def check_alignment(view: Overview) -> Check:
         return Check.failed(NAME, f"The PET does not lie on the CT, and fits it better {how}. {_REMEDY}")
     if is_shifted:
         return Check.failed(NAME, f"The PET does not lie on the CT, and fits it better {_moved(fit)}. {_REMEDY}")
+    if view.tissue_l >= LEAST_STRETCHED_L and fit.gain(fit.stretched()) > STRETCH_GAIN:
+        return Check.failed(NAME, f"The PET's body has another build than the CT's; is it another patient's? {_REMEDY}")
     if fit.gain(fit.shifted) > _AMBIGUOUS_GAIN:
         return Check.not_run(NAME, f"The scan is too small or too even to tell: the PET fits as well {_moved(fit)}.")
     return Check.passed(NAME, "The PET's body lies on the CT's.")

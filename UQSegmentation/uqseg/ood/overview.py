@@ -49,6 +49,10 @@ class Overview:
     def step_mm(self) -> float:
         return float(self.grid.spacing_mm[0])
 
+    @property
+    def tissue_l(self) -> float:
+        return float((self.hu[self.shared] > TISSUE_FROM_HU).sum()) * self.grid.voxel_ml / 1000
+
     @functools.cached_property
     def uptake(self) -> np.ndarray:
         return resample(self.pet, self.grid)
@@ -66,7 +70,6 @@ class Overview:
         return None if coldest < usual / 2 else "The PET does not show the body's outline."
 
     def with_pet(self, pet: Volume) -> Overview:
-        """`pet` lies on the same grid as its own."""
         return replace(self, pet=pet)
 
 

@@ -35,6 +35,8 @@ class Commands:
             "description": loaded.describe(),
             "channels": loaded.settings.channels,
             "channel_names": loaded.dataset.channel_names,
+            "weights": list(loaded.sha256.values()),
+            "has_reference": loaded.has_reference,
             "labels": loaded.dataset.label_names,
             "unclear": [
                 name for name in ("channels", "lesion_labels", "orientation") if not getattr(loaded.settings, name)
@@ -53,12 +55,12 @@ class Commands:
         return {"device": run.device.reason, "seconds": seconds}
 
     def segment(
-        self, *, model: str, dicom: dict[str, list[str]], progress: Progress, **arguments: Any
+        self, *, model: str, progress: Progress, dicom: dict[str, list[str]] | None = None, **arguments: Any
     ) -> dict[str, Any]:
         """`dicom` has the files of each scan that came from DICOM, for what their headers say."""
         from uqseg.findings.transfer import to_message
 
-        for role, files in dicom.items():
+        for role, files in (dicom or {}).items():
             from uqseg.imaging.dicom.acquisition import read_acquisition  # pydicom is slow to load
 
             with contextlib.suppress(OSError, InputError):  # the checks will say that they had no header

@@ -23,7 +23,13 @@ Series = list[Dataset]
 
 def choose_series(source: Dicom, role: str) -> Series:
     """The headers of the only usable series that fits the role, or of the one asked for."""
-    found = [without_strays(images) for images in read_headers(source)]
+    return choose_with_strays(source, role)[0]
+
+
+def choose_with_strays(source: Dicom, role: str) -> tuple[Series, int]:
+    """With the number of its images that are no slices of it, and were left out."""
+    whole = read_headers(source)
+    found = list(map(without_strays, whole))
     if not found:
         raise InputError("The folder or file holds no DICOM slices; give the folder or the zip of a CT or PET series.")
     fitting = [series for series in found if series[0].Modality == MODALITIES.get(role, series[0].Modality)]
@@ -44,7 +50,9 @@ def choose_series(source: Dicom, role: str) -> Series:
     if len(fitting) > 1:
         raise InputError(f"The folder holds several series ({_listed(found)}); choose one with {option}.")
     _check_is_a_scan(fitting[0], source)
-    return fitting[0]
+    return next(
+        (kept, len(images) - len(kept)) for kept, images in zip(found, whole, strict=True) if kept is fitting[0]
+    )
 
 
 def _is_named(series: Series, name: str) -> bool:
