@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import toys
 import uqseg
@@ -15,6 +16,7 @@ from shared_data import DATA, LIVER_MODEL, needs_shared
 from uqseg.imaging.orientation import AxisOrder
 from uqseg.model.predict import Prediction
 from uqseg.ood.gate import checks_of_the_scan
+from uqseg.ood.physics import check_saturation
 from uqseg.ood.training_record import check_agreement
 from uqseg.pipeline.inputs import gather_scan
 
@@ -175,3 +177,11 @@ def test_a_ct_of_another_build_is_stopped(checked, body):
     origin = body.ct.grid.origin_mm - (0.15 * 189, 0, 0)
     ct = replace(body.ct, grid=replace(body.ct.grid, spacing_mm=wider, origin_mm=origin))
     assert "another build" in checked(ct, body.pet).reason
+
+
+@pytest.mark.parametrize("blur", [0, 1.5])
+def test_drawn_shapes_of_one_value_are_not_taken_for_saturation(blur):
+    pet = np.ones((40, 40, 40), np.float32)
+    pet[2:24, 2:24, 2:24], pet[28:36, 28:36, 28:36], pet[2:24, 30:38, 30:38] = 9, 8.5, 9
+    blurred = uqseg.Volume(ndimage.gaussian_filter(pet, blur), uqseg.Grid.axial(pet.shape, (4, 4, 4)))
+    assert check_saturation(blurred).outcome == "passed"

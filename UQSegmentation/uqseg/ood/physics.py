@@ -6,6 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from uqseg.findings.scan_check import Check
+from uqseg.imaging.grid import Box
+from uqseg.imaging.resample import bounding_box
 from uqseg.imaging.volume import Volume
 from uqseg.ood.overview import TISSUE_FROM_HU, Overview, thinned
 
@@ -19,6 +21,7 @@ HIGHEST_TISSUE_SUV, HIGHEST_FAT_SUV, LOWEST_TISSUE_SUV = 1.0, 0.6, 0.03
 ROUGHEST, LARGEST_JUMP = 0.05, 0.6
 _FEWEST_VOXELS, _FEWEST_SLICES = 100, 8
 _LEAST_SATURATED_ML, _FEWEST_SATURATED = 1.0, 20
+_SLOPE = (0.6, 0.975)  # beside the plateau, as a share of it
 
 
 def check_uptake(pet: Volume, view: Overview | None, *, is_suv: bool) -> Check:
@@ -89,17 +92,26 @@ def slice_jumps(pet: Volume) -> np.ndarray:
 
 
 def check_saturation(pet: Volume) -> Check:
-    """Clipped values pile up at the highest, above others that rise towards it. A drawn shape has no such slope."""
-    peaks = pet.array.max((1, 2))
-    top = float(peaks.max())
-    hot = pet.array[peaks > 0.8 * top]
-    clipped, rising = int((hot >= 0.9995 * top).sum()), int((hot > 0.8 * top).sum())
-    clipped_ml = clipped * pet.grid.voxel_ml
-    is_piled_up = clipped >= max(_FEWEST_SATURATED, 2 * (peaks >= 0.9995 * top).sum(), 0.1 * rising)
-    if is_piled_up and clipped_ml >= _LEAST_SATURATED_ML and rising >= 1.1 * clipped:
+    """Clipped values form a plateau that cuts off a slope. A drawn shape has a cliff, and a blurred one a shoulder."""
+    top = float(pet.array.max())
+    is_clipped = pet.array >= 0.9995 * top
+    count, box = int(np.count_nonzero(is_clipped)), bounding_box(is_clipped)
+    clipped_ml = count * pet.grid.voxel_ml
+    if box and count >= _FEWEST_SATURATED and clipped_ml >= _LEAST_SATURATED_ML and _cuts_a_slope(pet, is_clipped, box):
         return Check.failed(
             _SATURATION,
             f"The PET is cut off at {top:.3g} in {clipped_ml:.0f} ml, so uptake there reads too low. Export it again "
             "with its full range.",
         )
     return Check.passed(_SATURATION, "The PET's highest values are not cut off.")
+
+
+def _cuts_a_slope(pet: Volume, is_clipped: np.ndarray, box: Box) -> bool:
+    """Single voxels are no plateau: an unscaled PET reaches its highest value once in each slice."""
+    values, plateau = pet.array[box], is_clipped[box]
+    is_inside = plateau[..., 1:] & plateau[..., :-1]
+    is_edge = plateau[..., 1:] ^ plateau[..., :-1]
+    if not is_edge.any() or is_inside.sum() < is_edge.sum() / 4:
+        return False
+    beside = np.minimum(values[..., 1:][is_edge], values[..., :-1][is_edge])
+    return bool(_SLOPE[0] < np.median(beside) / values.max() < _SLOPE[1])
