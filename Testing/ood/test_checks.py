@@ -99,7 +99,7 @@ def test_a_flag_withholds_the_lesions_and_the_words_say_what_was_not_checked(seg
     clean = segment(reference="none")
     assert (clean.status, clean.summary["ood"]["status"]) == (0, "not-checked")
     assert "5 scan checks passed, 8 not run." in clean.out
-    assert "Not checked: reference scans, same study, alignment, tracer" in clean.out
+    assert "Not checked: same study, alignment, tracer" in clean.out
     assert "The PET does not show the body&#39;s outline." in (clean.folder / "report.html").read_text()
     turned = replace(body.pet, array=body.pet.array[:, ::-1, ::-1])
     ran = segment(

@@ -61,7 +61,7 @@ def main(desktop):
     phantom = uqseg.make_phantom(0)
     real = {role: uqseg.read_volume(next((DATA / "chest_petct").glob(f"{role}*.nii.gz"))) for role in ("ct", "pet")}
     for scan in ({"ct": phantom.ct, "pet": phantom.pet}, real):
-        review = review_of(desktop, "starter", scan, folds=[0], mirror=False)
+        review = review_of(desktop, "starter", scan, folds=[0], mirror=False, keep_flagged=True)
         for oblique in (False, True):
             correction_of(desktop, review, oblique=oblique)
     with tempfile.TemporaryDirectory() as folder:

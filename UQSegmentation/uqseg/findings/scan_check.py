@@ -87,7 +87,8 @@ class ScanCheck:
         return cls(status, " ".join(filter(None, lists)), tuple(checks), **comparison)
 
     def with_checks(self, more: Iterable[Check]) -> ScanCheck:
-        joint = ScanCheck.of([*self.checks, *more])
+        """The comparison with the reference goes last, since any other check names a cause more exactly."""
+        joint = ScanCheck.of(sorted([*self.checks, *more], key=lambda check: check.name == REFERENCE))
         return replace(self, status=joint.status, reason=joint.reason, checks=joint.checks)
 
 
