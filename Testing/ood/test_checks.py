@@ -185,3 +185,29 @@ def test_drawn_shapes_of_one_value_are_not_taken_for_saturation(blur):
     pet[2:24, 2:24, 2:24], pet[28:36, 28:36, 28:36], pet[2:24, 30:38, 30:38] = 9, 8.5, 9
     blurred = uqseg.Volume(ndimage.gaussian_filter(pet, blur), uqseg.Grid.axial(pet.shape, (4, 4, 4)))
     assert check_saturation(blurred).outcome == "passed"
+
+
+def cropped(volume, box):
+    return uqseg.Volume(volume.array[box], volume.grid.cropped(box))
+
+
+def test_a_crop_that_cuts_a_lung_open_is_not_taken_for_another_patient(checked, body):
+    box = (slice(75, 100), slice(2, 36), slice(0, 22))
+    assert not checked(cropped(body.ct, box), cropped(body.pet, box)).flagged
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(25))
+def test_every_check_answers_for_crops_of_any_shape(checked, body, seed):
+    rng = np.random.default_rng(seed)
+    middle = np.argwhere(body.pet.array > 1)[rng.integers(1000)]
+    boxes = [
+        tuple(
+            slice(max(0, at - rng.integers(1, 20)), min(n, at + rng.choice([1, 3, 20])))
+            for at, n in zip(middle, body.pet.grid.shape, strict=True)
+        )
+        for _ in range(2)
+    ]
+    check = checked(cropped(body.ct, boxes[0]), cropped(body.pet, boxes[1]))
+    assert len(check.checks) == 9
+    assert "nan" not in " ".join(each.finding for each in check.checks)

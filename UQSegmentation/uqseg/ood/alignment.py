@@ -17,7 +17,7 @@ from uqseg.findings.scan_check import Check
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.orientation import AxisOrder
 from uqseg.imaging.volume import Volume
-from uqseg.ood.overview import TISSUE_FROM_HU, Overview
+from uqseg.ood.overview import Overview
 
 NAME = "Alignment"
 _EXPECTED_UPTAKE = ((-950, -700, -400, -120, -20, 40), (0, 0.4, 0.45, 0.65, 0.85, 1))  # by HU
@@ -44,6 +44,7 @@ class Fit:
 
     def __init__(self, view: Overview) -> None:
         self._view, self._expected = view, _expected_uptake(view)
+        self._known = view.shared & ~view.open_lung
         reach = int(np.ceil(_SEARCHED_MM / view.step_mm))
         correlations = self._correlations(view, reach)
         shifts_mm = (np.moveaxis(np.indices(correlations.shape), 0, -1) - reach) * view.step_mm
@@ -73,9 +74,9 @@ class Fit:
 
     def _correlations(self, view: Overview, reach: int) -> np.ndarray:
         """Over the overlap at each shift of the PET (Padfield 2012). The middle entry is no shift."""
-        fixed, moving = self._view.shared.astype(np.float32), view.shared.astype(np.float32)
+        fixed, moving = self._known.astype(np.float32), view.shared.astype(np.float32)
         ranks = np.linspace(0, 1, 33)
-        quantiles = (np.quantile(view.uptake[view.shared], ranks), np.quantile(self._expected[fixed > 0], ranks))
+        quantiles = (np.quantile(view.uptake[self._known], ranks), np.quantile(self._expected[self._known], ranks))
         x, y = self._expected * fixed, np.interp(view.uptake, *quantiles).astype(np.float32) * moving
         size = [fft.next_fast_len(n + reach, real=True) for n in x.shape]
         window = np.ix_(*(np.arange(-reach, reach + 1) % n for n in size))
@@ -112,11 +113,7 @@ def check_alignment(view: Overview) -> Check:
 
 
 def _expected_uptake(view: Overview) -> np.ndarray:
-    """None in the couch, which is thin."""
-    solid = ndimage.binary_opening(np.pad(view.hu > TISSUE_FROM_HU, 1, "edge"))[1:-1, 1:-1, 1:-1]
-    in_plane = ndimage.generate_binary_structure(3, 1) & np.array([False, True, False])[:, None, None]
-    body = ndimage.binary_dilation(ndimage.binary_fill_holes(solid, in_plane))
-    expected = np.interp(view.hu, *_EXPECTED_UPTAKE).astype(np.float32) * body
+    expected = np.interp(view.hu, *_EXPECTED_UPTAKE).astype(np.float32) * view.body
     return ndimage.gaussian_filter(expected, _PET_BLUR_MM / view.step_mm, mode="nearest")
 
 

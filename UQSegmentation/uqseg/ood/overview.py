@@ -13,7 +13,7 @@ from uqseg.imaging.resample import bounding_box, coverage, resample
 from uqseg.imaging.volume import Volume
 
 TISSUE_FROM_HU = -400
-_AIR_UP_TO_HU = -800
+_AIR_UP_TO_HU = -850
 _FINEST_MM, _MOST_VOXELS, _FEWEST_A_SIDE = 5.0, 120_000, 8
 _MARGIN_MM = 60.0
 _LEAST_SHARE = 0.03  # of air, and of tissue
@@ -58,12 +58,25 @@ class Overview:
         return resample(self.pet, self.grid)
 
     @functools.cached_property
+    def body(self) -> np.ndarray:
+        """With the lungs that it encloses, and without the couch, which is thin."""
+        solid = _without_thin_parts(self.hu > TISSUE_FROM_HU)
+        in_plane = ndimage.generate_binary_structure(3, 1) & np.array([False, True, False])[:, None, None]
+        return ndimage.binary_dilation(ndimage.binary_fill_holes(solid, in_plane))
+
+    @functools.cached_property
+    def open_lung(self) -> np.ndarray:
+        """Outside `body`, and denser than air: a lung that a crop has cut open, or foam. Its uptake is unknown."""
+        is_like_lung = (self.hu > _AIR_UP_TO_HU) & (self.hu <= TISSUE_FROM_HU)
+        return ndimage.binary_dilation(_without_thin_parts(is_like_lung)) & ~self.body
+
+    @functools.cached_property
     def obstacle(self) -> str | None:
         """Why the two cannot be compared, if so."""
         hu, uptake = self.hu[self.shared], self.uptake[self.shared]
         if min(self.grid.shape) < _FEWEST_A_SIDE or not len(hu):
             return "The PET and the CT share too small a field."
-        air, tissue = (hu < _AIR_UP_TO_HU).mean(), (hu > TISSUE_FROM_HU).mean()
+        air, tissue = (~self.body & ~self.open_lung)[self.shared].mean(), (hu > TISSUE_FROM_HU).mean()
         if min(air, tissue) < _LEAST_SHARE:
             return "The CT does not show the body's outline."
         coldest, usual = np.quantile(uptake, [min(air / 2, 0.02), 1 - tissue / 2])
@@ -80,6 +93,10 @@ def thinned(volume: Volume) -> Volume:
     first = (np.array(grid.shape) - 1) % steps // 2
     array = volume.array[tuple(map(slice, first, grid.shape, steps))].astype(np.float32)
     return Volume(array, Grid(array.shape, grid.spacing_mm * steps, grid.direction, grid.to_lps(first)))
+
+
+def _without_thin_parts(mask: np.ndarray) -> np.ndarray:
+    return ndimage.binary_opening(np.pad(mask, 1, "edge"))[1:-1, 1:-1, 1:-1]
 
 
 def _smoothed(volume: Volume, step_mm: float) -> Volume:

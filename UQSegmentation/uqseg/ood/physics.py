@@ -8,6 +8,7 @@ from scipy import ndimage
 from uqseg.findings.scan_check import Check
 from uqseg.imaging.grid import Box
 from uqseg.imaging.resample import bounding_box
+from uqseg.imaging.values import ValueRange
 from uqseg.imaging.volume import Volume
 from uqseg.ood.overview import TISSUE_FROM_HU, Overview, thinned
 
@@ -80,7 +81,8 @@ def slice_jumps(pet: Volume) -> np.ndarray:
     """
     slices = np.moveaxis(pet.array, int(np.abs(pet.grid.direction[2]).argmax()), 0)
     values = slices[:, :: max(1, slices.shape[1] // 64), :: max(1, slices.shape[2] // 64)].reshape(len(slices), -1)
-    in_body = values > np.maximum(0.3 * values.mean(1, keepdims=True), 0)
+    above_air = max(0, 0.1 * ValueRange.of(pet.array).level)
+    in_body = values > np.maximum(0.3 * values.mean(1, keepdims=True), above_air)
     steps = np.full((len(values) - 1, 6), np.nan)
     for at, both in enumerate(in_body[1:] & in_body[:-1]):
         if both.sum() >= _FEWEST_VOXELS:
