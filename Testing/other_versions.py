@@ -22,7 +22,8 @@ BUNDLED = {"numpy": "2.4.6", "scipy": "1.17.1", "SimpleITK": "2.5.5", "pydicom":
 BUNDLED |= {"pillow": "12.2.0", "packaging": "26.2"}
 FILES = ["imaging", "export", "scenarios/test_dicom_study.py", "stored"]
 NUMERICS = ["walker", "uncertainty", "lesions", "model/test_running.py"]
-SLOW = "killed or real_study or raw_study or typed_correction"  # and no more dependent on a version than the rest
+# These depend on a version no more than the rest do.
+SLOW = "killed or real_study or raw_study or typed_correction or two_thousand or no_real_scan or all_48"
 SETS = {
     "slicer": (BUNDLED, FILES),
     "lowest": ({name: v for name, v in LOWEST.items() if name != "torch"}, [*FILES, *NUMERICS, "evaluation"]),

@@ -187,9 +187,13 @@ def test_a_seg_that_cannot_be_made_costs_nothing_else_and_is_explained(segment, 
     assert not list(ran.folder.glob("*.dcm"))
 
 
-def test_a_place_reads_as_left_and_right(segment):
+def test_a_place_reads_as_left_and_right_unless_the_file_has_lost_its_origin(segment, scan, tmp_path):
     page = (segment().folder / "report.html").read_text()
     assert "46 mm left, 20 mm anterior, 188 mm superior" in page
+    at_a_corner = uqseg.Grid.axial((32, 32, 32), (4, 4, 4))
+    files = {role: toys.save(uqseg.Volume(v.array, at_a_corner), tmp_path / f"{role}.nii") for role, v in scan.items()}
+    page = (segment(**files).folder / "report.html").read_text()
+    assert ("mm left" in page, "RAS -96, -40, 88 mm" in page) == (False, True)
 
 
 def test_a_result_says_that_its_series_was_interpolated_or_had_a_reference_image(segment, scan, tmp_path):

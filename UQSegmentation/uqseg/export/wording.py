@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from uqseg.findings.kinds import CheckStatus, Level, Outcome
 from uqseg.findings.lesion import Lesion, Region
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import COMBINED, MethodRecord
 from uqseg.findings.totals import Totals
+from uqseg.imaging.grid import Grid
 
 _TOTALS = {
     "lesion_count": ("Lesions", "{:.0f}", ""),
@@ -48,10 +51,12 @@ def check_lines(check: ScanCheck) -> list[tuple[str, str, str]]:
     ]
 
 
-def place_of(region: Region) -> str:
-    """From the scanner's origin."""
+def place_of(region: Region, grid: Grid) -> str:
+    """From the scanner's origin. A file with its origin in a corner would put every lesion on one side."""
     measured = region.measurements
     centre = [round(mm or 0) for mm in (measured.centre_r_mm, measured.centre_a_mm, measured.centre_s_mm)]
+    if np.abs(grid.corners_lps()[:, :2]).max(1).min() <= grid.spacing_mm.max():
+        return f"RAS {', '.join(map(str, centre))} mm, from the image's corner"
     return ", ".join(f"{abs(mm)} mm {sides[mm < 0]}" for mm, sides in zip(centre, _SIDES, strict=True))
 
 
