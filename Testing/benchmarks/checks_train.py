@@ -24,7 +24,7 @@ LIMITS = {
 def quantities(ct, pet):
     view, jumps = Overview.of(ct, pet), physics.slice_jumps(pet)
     fit = alignment.Fit(view)
-    gains = fit.gain(fit.shifted), fit.gain(max(map(fit.mirrored, [(0,), (1,), (2,), (1, 2)])))
+    gains = fit.gain(fit.shifted), fit.gain(fit.mirrored()[0])
     levels = physics.background_levels(view) or (np.nan, np.nan)
     return fit.in_place, *gains, fit.gain(fit.stretched()), *levels, np.quantile(jumps, 0.75), jumps[2:-2].max()
 

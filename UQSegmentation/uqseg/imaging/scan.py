@@ -79,7 +79,7 @@ def assemble_scan(
         if missing is not None and number < len(channels):
             notes.append(f"{missing.sum():,} voxels of the {name} hold no number; they were not examined.")
             holes.append(~resample(Volume(missing, volume.grid), grid, order=0))
-    cut_off = [name for name, inside in covers if _holds_body(cleaned[lead], ~inside, roles[lead])]
+    cut_off = [name for name, inside in covers if _holds_body(cleaned[lead].array, ~inside, roles[lead])]
     notes += [f"The {name} covers only part of the scan; the rest was not examined." for name in cut_off]
     masks = holes + [inside for _, inside in covers]
     examined = np.logical_and.reduce(masks) if masks else None
@@ -118,10 +118,10 @@ def _clean(volume: Volume, name: str, *, may_be_blank: bool) -> tuple[Volume, np
     return replace(volume, array=array), missing
 
 
-def _holds_body(volume: Volume, where: np.ndarray, role: str) -> bool:
+def _holds_body(array: np.ndarray, where: np.ndarray, role: str) -> bool:
     """A PET's field of view is wider than its CT's, and leaving out that ring of air loses nothing."""
     if role != "pet":
         return True
-    warm = where & (volume.array > _BODY_SHARE_OF_LEVEL * ValueRange.of(volume.array).level)
+    warm = where & (array > _BODY_SHARE_OF_LEVEL * ValueRange.of(array).level)
     box = bounding_box(warm)
     return box is not None and bool(ndimage.binary_erosion(warm[box], _SOLID).any())

@@ -22,6 +22,7 @@ from uqseg.ood.overview import Overview
 NAME = "Alignment"
 _EXPECTED_UPTAKE = ((-950, -700, -400, -120, -20, 40), (0, 0.4, 0.45, 0.65, 0.85, 1))  # by HU
 _PET_BLUR_MM = 4.0
+_RANKS = np.linspace(0, 1, 33)
 _USUAL_MM, _TOO_FAR_MM, _SEARCHED_MM = 12.0, 18.0, 66.0
 _LEAST_OVERLAP = 0.4
 # `python -m benchmarks checks_train` shows where the training scans lie against these.
@@ -43,8 +44,9 @@ class Fit:
     """How well the PET fits at each shift. A gain is the misfit, 1 - r, in its own place over that in another."""
 
     def __init__(self, view: Overview) -> None:
-        self._view, self._expected = view, _expected_uptake(view)
-        self._known = view.shared & ~view.open_lung
+        self._view, self._known = view, view.shared & ~view.open_lung
+        self._expected = _expected_uptake(view)
+        self._expected_quantiles = np.quantile(self._expected[self._known], _RANKS)
         reach = int(np.ceil(_SEARCHED_MM / view.step_mm))
         correlations = self._correlations(view, reach)
         shifts_mm = (np.moveaxis(np.indices(correlations.shape), 0, -1) - reach) * view.step_mm
@@ -54,9 +56,9 @@ class Fit:
         self.shift_mm = shifts_mm[np.unravel_index(far.argmax(), far.shape)]
         self.shifted = float(far.max())
 
-    def mirrored(self, axes: tuple[int, ...]) -> float:
-        """About the middle of the PET's own field, as a wrong header does it."""
-        return float(self._correlations(self._view.with_pet(_mirror(self._view.pet, axes)), 1).max())
+    def mirrored(self) -> tuple[float, str]:
+        """The best fit of a mirror image, and which. It is about the PET's own middle, as a wrong header does it."""
+        return max((self._fit_of(_mirror(self._view.pet, axes)), how) for axes, how in _MIRRORS.items())
 
     def stretched(self) -> float:
         """The best fit with the PET a tenth longer or shorter along one axis, as a body of another build would be."""
@@ -66,17 +68,20 @@ class Fit:
             matrix = np.eye(4)
             matrix[axis, axis], matrix[axis, 3] = factor, (1 - factor) * middle[axis]
             grid = Grid.from_affine(view.pet.grid.shape, matrix @ view.pet.grid.index_to_lps)
-            correlations.append(self._correlations(view.with_pet(replace(view.pet, grid=grid)), 1).max())
-        return float(max(correlations))
+            correlations.append(self._fit_of(replace(view.pet, grid=grid)))
+        return max(correlations)
 
     def gain(self, correlation: float) -> float:
         return (1 - self.in_place) / max(1 - correlation, 1e-6)
 
+    def _fit_of(self, pet: Volume) -> float:
+        """Of another PET in this one's place, give or take a voxel."""
+        return float(self._correlations(replace(self._view, pet=pet), 1).max())
+
     def _correlations(self, view: Overview, reach: int) -> np.ndarray:
         """Over the overlap at each shift of the PET (Padfield 2012). The middle entry is no shift."""
         fixed, moving = self._known.astype(np.float32), view.shared.astype(np.float32)
-        ranks = np.linspace(0, 1, 33)
-        quantiles = (np.quantile(view.uptake[self._known], ranks), np.quantile(self._expected[self._known], ranks))
+        quantiles = (np.quantile(view.uptake[self._known], _RANKS), self._expected_quantiles)
         x, y = self._expected * fixed, np.interp(view.uptake, *quantiles).astype(np.float32) * moving
         size = [fft.next_fast_len(n + reach, real=True) for n in x.shape]
         window = np.ix_(*(np.arange(-reach, reach + 1) % n for n in size))
@@ -95,7 +100,7 @@ def check_alignment(view: Overview) -> Check:
     if view.obstacle:
         return Check.not_run(NAME, view.obstacle)
     fit = Fit(view)
-    mirrored, how = max((fit.mirrored(axes), how) for axes, how in _MIRRORS.items())
+    mirrored, how = fit.mirrored()
     is_shifted = fit.gain(fit.shifted) > SHIFT_GAIN
     is_mirrored = fit.gain(mirrored) > MIRROR_GAIN
     best = max(fit.in_place, fit.shifted, mirrored)

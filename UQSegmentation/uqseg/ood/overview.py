@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -81,9 +81,6 @@ class Overview:
             return "The CT does not show the body's outline."
         coldest, usual = np.quantile(uptake, [min(air / 2, 0.02), 1 - tissue / 2])
         return None if coldest < usual / 2 else "The PET does not show the body's outline."
-
-    def with_pet(self, pet: Volume) -> Overview:
-        return replace(self, pet=pet)
 
 
 def thinned(volume: Volume) -> Volume:
