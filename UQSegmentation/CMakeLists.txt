@@ -253,24 +253,39 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/uncertainty/reasons.py
   uqseg/uncertainty/support.py
   uqseg/walker/__init__.py
-  uqseg/walker/appearance.py
+  uqseg/walker/band.py
+  uqseg/walker/blocks.py
   uqseg/walker/box.py
+  uqseg/walker/calibrated.py
   uqseg/walker/choice.py
+  uqseg/walker/competition.py
   uqseg/walker/edges.py
   uqseg/walker/edits.py
+  uqseg/walker/error_estimate.py
   uqseg/walker/fields.py
+  uqseg/walker/filler.py
+  uqseg/walker/fitted.py
   uqseg/walker/guided.py
   uqseg/walker/inputs.py
+  uqseg/walker/linear.py
   uqseg/walker/loop.py
   uqseg/walker/multigrid.py
   uqseg/walker/oblique_grid.py
   uqseg/walker/packing.py
   uqseg/walker/plane.py
+  uqseg/walker/prior/__init__.py
+  uqseg/walker/prior/appearance.py
+  uqseg/walker/prior/features.py
+  uqseg/walker/prior/network.py
+  uqseg/walker/prior/surface.py
+  uqseg/walker/prior/window.py
+  uqseg/walker/prompts.py
   uqseg/walker/random_walker.py
   uqseg/walker/remote.py
+  uqseg/walker/scout.py
+  uqseg/walker/seeds.py
   uqseg/walker/session.py
   uqseg/walker/solver.py
-  uqseg/walker/surface.py
   uqseg/walker/workspace.py
   uqseg/worker/__init__.py
   uqseg/worker/client.py
@@ -297,6 +312,8 @@ set(MODULE_PYTHON_RESOURCES
   uqseg/starter_model/plans.json
   uqseg/starter_model/uqseg-reference.json
   uqseg/starter_model/uqseg.json
+  uqseg/walker/fitted.json
+  uqseg/walker/prior/weights.pt
   uqseg/worker/requirements.txt
   )
 

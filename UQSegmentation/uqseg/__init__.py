@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from uqseg.pipeline.segment import segment as segment
     from uqseg.reviewing.open_review import SavableReview as SavableReview
     from uqseg.reviewing.open_review import open_review as open_review
+    from uqseg.walker.error_estimate import ErrorEstimate as ErrorEstimate
     from uqseg.walker.random_walker import random_walker as random_walker
     from uqseg.walker.session import ActiveSession as ActiveSession
     from uqseg.walker.session import Query as Query
@@ -102,6 +103,7 @@ _HOMES = {
     "Drift": "export.drift",
     "ActiveSession": "walker.session",
     "Query": "walker.session",
+    "ErrorEstimate": "walker.error_estimate",
     "random_walker": "walker.random_walker",
     "simulate": "evaluation.simulate",
     "read_volume": "imaging.files",

@@ -11,28 +11,30 @@ from sklearn.metrics import mutual_info_score
 from uqseg.evaluation.protocol import Structure
 from uqseg.plain import Row
 from uqseg.walker import fields
-from uqseg.walker.inputs import as_tensor
-from uqseg.walker.plane import Plane
-from uqseg.walker.workspace import Labels, Workspace
+from uqseg.walker.workspace import Workspace
 
 _BINS = 20
 _HIGH_DICE_FROM = 0.4  # the paper's two groups lie around 0.6 and 0.2
 
 
 def field_rows(structure: Structure, *, starts: int = 3, seed: int = 0) -> Iterator[Row]:
-    """TPR and FPR of a field above its mean, and its mutual information with the error in bits."""
-    rng, truth = np.random.default_rng(seed), structure.truth
+    """TPR and FPR of a field above its mean, and its mutual information with the error in bits.
+
+    As in the paper, they are taken within the structure's box.
+    """
+    structure = structure.cropped()
+    rng, image, truth = np.random.default_rng(seed), structure.image, structure.truth
     for index in rng.permutation(np.flatnonzero(truth.any((1, 2))))[:starts].tolist():
         seeds = np.zeros(truth.shape, np.uint8)
         seeds[index] = truth[index] + 1
-        space = Workspace(as_tensor(structure.image), structure.spacing_mm, torch.device("cpu"))
-        labels = Labels(seeds, [Plane(0, index)])
-        combined = fields.weighted_sum(space, labels)
-        found = fields.energies(space, labels, combined.probability)
-        found |= {"all": combined.gain, "ensemble": fields.ensemble(space, labels).gain}
+        space = Workspace(image, structure.spacing_mm, torch.device("cpu"))
+        walker = fields.Walker(space, tuple(slice(0, n) for n in truth.shape))
+        probability, combined = fields.weighted_sum(walker, seeds)
+        found = fields.energies(walker, seeds, probability)
+        found |= {"all": combined, "ensemble": fields.ensemble(walker, seeds)[1]}
         for form in fields.REGIONAL_FORMS[1:]:
-            found[f"regional, {form}"] = fields.energies(space, labels, combined.probability, form)["regional"]
-        mask = combined.probability >= 0.5
+            found[f"regional, {form}"] = fields.energies(walker, seeds, probability, form)["regional"]
+        mask = probability >= 0.5
         wrong, group = mask != truth, "high" if structure.dice(mask) >= _HIGH_DICE_FROM else "low"
         for name, field in found.items() if wrong.any() else ():
             marked, bins = field > field.mean(), np.digitize(field, np.histogram_bin_edges(field, _BINS)[1:-1])

@@ -1,8 +1,8 @@
-"""The working box: found from what is drawn, and grown when the structure comes near its faces."""
+"""The working box: found from what is drawn, and moved when the structure comes near its faces."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,19 +10,47 @@ from uqseg.imaging.grid import Box
 
 _MARGIN_MM, _MARGIN_SHARE = 12.0, 0.45
 _NEAR_MM, _NEAR_SHARE = 5.0, 0.08
+_SNUG_VOXELS, _SNUG_SHARE = 4, 0.14
+_CLICK_VOXELS = 17
 
 
 def box_of(voxels: np.ndarray) -> Box:
     return tuple(map(slice, voxels.min(0).tolist(), (voxels.max(0) + 1).tolist()))
 
 
+def corner_of(box: Box) -> np.ndarray:
+    return _ends(box)[0]
+
+
+def shape_of(box: Box) -> tuple[int, ...]:
+    return tuple(side.stop - side.start for side in box)
+
+
+def moved(box: Box, by: np.ndarray) -> Box:
+    return tuple(map(slice, *(_ends(box) + by).tolist()))
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    ends = np.array(list(map(_ends, boxes)))
+    return tuple(map(slice, ends[:, 0].min(0).tolist(), ends[:, 1].max(0).tolist()))
+
+
 def around(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
     """With a margin. Where only one slice is known, the structure may be twice as long as it is wide."""
-    low, high = _ends(structure)
-    size_mm = (high - low) * spacing_mm
+    size_mm = shape_of(structure) * spacing_mm
     margin_mm = _MARGIN_MM + np.maximum(_MARGIN_SHARE * size_mm.max(), size_mm.max() - size_mm)
-    margin = np.maximum(2, np.ceil(margin_mm / spacing_mm)).astype(int)
-    return _box(low - margin, high + margin, shape)
+    return _widened(structure, margin_mm / spacing_mm, shape)
+
+
+def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
+    """A click gives no size, so the first guess is what the scan's voxels could show in detail."""
+    return _widened(clicks, _CLICK_VOXELS * _mean_mm(spacing_mm) / spacing_mm, shape)
+
+
+def snug(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
+    """With the margin that a structure needs once its extent is known."""
+    margin_mm = _SNUG_VOXELS * _mean_mm(spacing_mm) + _SNUG_SHARE * (shape_of(structure) * spacing_mm).mean()
+    return _widened(structure, margin_mm / spacing_mm, shape)
 
 
 def grown(box: Box, structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
@@ -35,6 +63,15 @@ def grown(box: Box, structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]
         np.where(high - inner_high < near, inner_high + room, high),
         shape,
     )
+
+
+def _mean_mm(spacing_mm: np.ndarray) -> float:
+    return float(spacing_mm.prod() ** (1 / 3))
+
+
+def _widened(box: Box, margin: np.ndarray, shape: Sequence[int]) -> Box:
+    (low, high), margin = _ends(box), np.maximum(2, np.ceil(margin)).astype(int)
+    return _box(low - margin, high + margin, shape)
 
 
 def _ends(box: Box) -> np.ndarray:

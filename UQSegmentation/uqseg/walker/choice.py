@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from uqseg.model.adam import Adam
+from uqseg.walker.competition import volume_of
 from uqseg.walker.plane import Plane
 from uqseg.walker.workspace import Estimate
 
@@ -17,16 +18,25 @@ _SAMPLES, _RANDOM_STARTS, _STEPS = 4000, 13, 60
 _SAME_COSINE = 0.985
 
 
-def ranked_slices(estimate: Estimate, spacing_mm: np.ndarray, is_open: list[np.ndarray]) -> Iterator[Plane]:
-    """Slices along the three axes, by falling gain. `is_open` says for each whether it has a voxel not yet drawn."""
-    planes = estimate.gain.sum(0, dtype=np.float64)
-    scored = []
+def slice_gains(estimate: Estimate, spacing_mm: np.ndarray, shape: Sequence[int]) -> list[np.ndarray]:
+    """For each axis, what each slice of the image stands to settle, as a share of the structure."""
+    planes, volume, profiles = estimate.gain.sum(0), volume_of(estimate), []
     for axis, sums in enumerate((estimate.gain.sum((1, 2)), planes.sum(1), planes.sum(0))):
         if estimate.reach_mm:
             sums = ndimage.gaussian_filter1d(sums, estimate.reach_mm / spacing_mm[axis], mode="constant")
-        # Per millimetre, so that the axis with the thickest slices is not favoured.
-        scored += [(-sums[index] / spacing_mm[axis], axis, index) for index in np.flatnonzero(is_open[axis]).tolist()]
-    return (Plane(axis, index) for _, axis, index in sorted(scored))
+        profiles.append(np.zeros(shape[axis]))
+        profiles[-1][estimate.box[axis]] = sums / volume
+    return profiles
+
+
+def ranked_slices(profiles: Sequence[list[np.ndarray]], spacing_mm: np.ndarray) -> list[tuple[float, Plane]]:
+    """By falling sum of the profiles. It is per millimetre, so that the thickest slices are not favoured."""
+    scored = [
+        (gain / spacing_mm[axis], Plane(axis, index))
+        for axis, along in enumerate(zip(*profiles, strict=True))
+        for index, gain in enumerate(np.sum(along, 0).tolist())
+    ]
+    return sorted(scored, key=lambda pair: -pair[0])
 
 
 def best_plane(estimate: Estimate, spacing_mm: np.ndarray, starts: list[Plane], taken: Collection[Plane]) -> Plane:

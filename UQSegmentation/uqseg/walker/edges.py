@@ -31,9 +31,14 @@ def edge_weights(
         for channel, scale in zip(image, scales.tolist(), strict=True):
             step = channel.diff(dim=axis).div_(scale)
             inner.addcmul_(step, step, value=-min(beta, 1e12) / len(image))
-        inner.clamp_(min=-30).exp_().add_(floor).mul_((min(spacing_mm) / spacing) ** 2)
+        conductance(inner, floor).mul_((min(spacing_mm) / spacing) ** 2)
         edges.append(weights)
     return edges
+
+
+def conductance(exponent: torch.Tensor, floor: float = FLOOR) -> torch.Tensor:
+    """From -beta g², in place."""
+    return exponent.clamp_(min=-30).exp_().add_(floor)
 
 
 def typical_steps(image: torch.Tensor) -> torch.Tensor:

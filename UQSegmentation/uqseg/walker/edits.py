@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uqseg.walker.loop import DrawnSlice
 from uqseg.walker.plane import Plane
+from uqseg.walker.prompts import DrawnSlice
 
 
 def slices_holding(changed: np.ndarray, preferred: Sequence[Plane]) -> list[Plane]:
@@ -30,7 +30,7 @@ def differences(first: np.ndarray, second: np.ndarray, shape: Sequence[int]) -> 
 
 def overwritten(voxels: np.ndarray, slices: Sequence[DrawnSlice], shape: Sequence[int]) -> np.ndarray:
     for drawn in slices:
-        voxels = np.concatenate([voxels[~drawn.plane.holds(voxels)], drawn.voxels(shape)])
+        voxels = np.concatenate([voxels[~drawn.plane.holds(voxels)], drawn.voxels_of(1)])
     return voxels
 
 

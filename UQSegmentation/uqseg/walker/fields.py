@@ -2,44 +2,91 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import torch
 from scipy import ndimage, special
 
-from uqseg.walker.edges import edge_weights
-from uqseg.walker.solver import BACKGROUND, FOREGROUND, solve
-from uqseg.walker.workspace import Estimate, Labels, Workspace
+from uqseg.imaging.grid import Box
+from uqseg.imaging.resample import bounding_box
+from uqseg.walker import box as boxes
+from uqseg.walker.edges import edge_weights, typical_steps
+from uqseg.walker.inputs import as_tensor
+from uqseg.walker.prompts import DrawnSlice, Prompt
+from uqseg.walker.seeds import Seeds
+from uqseg.walker.solver import BACKGROUND, FOREGROUND, UNKNOWN, solve
+from uqseg.walker.workspace import Estimate, Workspace, expected_error
 
 WEIGHTS = {"entropy": 0.80, "boundary": 0.05, "regional": 0.15, "smoothness": 0.0}
 REGIONAL_FORMS = ("foreground", "own-label", "other-label")
 _BETA, _FLOOR = 3.0, 2e-3
-_MEMBERS = 10
+_MEMBERS, _MOST_GROWTHS = 10, 3
 _DELTA_WIDTH, _GRADIENT_POWER = 8.0, 0.5
 
 
-def walk(space: Workspace, labels: Labels, beta: float = _BETA) -> np.ndarray:
-    """Each beta starts from its own answer of the last round. A prior holds the walker where nothing is drawn."""
-    image, seeds = space.image.to(space.device), torch.from_numpy(labels.seeds).to(space.device)
-    edges = edge_weights(image, space.spacing_mm.tolist(), beta, scales=space.scales, floor=_FLOOR)
-    prior = None if space.prior is None else torch.from_numpy(space.prior).to(space.device)
-    start = space.memory.get(f"walk {beta}", space.memory.get(f"walk {_BETA}"))
-    answer = solve(edges, seeds, prior=prior, prior_weight=0.05, start=start, tolerance=0.01)
-    space.memory[f"walk {beta}"] = answer
-    return answer.cpu().numpy()
+class Walker:
+    """The plain walker in one box. Each beta starts from its own answer of the last round."""
+
+    def __init__(self, space: Workspace, box: Box) -> None:
+        self.box, self.image, self._space = box, as_tensor(space.image[:, *box]), space
+        self.scales = typical_steps(self.image)
+        self._answers: dict[float, torch.Tensor] = {}
+
+    def walk(self, seeds: np.ndarray, beta: float = _BETA) -> np.ndarray:
+        """A prior holds the walker where nothing is drawn."""
+        space, device = self._space, self._space.device
+        edges = edge_weights(self.image.to(device), space.spacing_mm.tolist(), beta, scales=self.scales, floor=_FLOOR)
+        prior = None if space.prior is None else torch.from_numpy(space.prior[self.box].astype(np.float32)).to(device)
+        start, held = self._answers.get(beta, self._answers.get(_BETA)), torch.from_numpy(seeds).to(device)
+        self._answers[beta] = solve(edges, held, prior=prior, prior_weight=0.05, start=start, tolerance=0.01)
+        return self._answers[beta].cpu().numpy()
 
 
-def weighted_sum(space: Workspace, labels: Labels) -> Estimate:
-    probability = walk(space, labels)
-    fields = energies(space, labels, probability)
-    return Estimate(probability, np.sum([weight * fields[name] for name, weight in WEIGHTS.items()], 0))
+Field = Callable[[Walker, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def ensemble(space: Workspace, labels: Labels) -> Estimate:
+class Plain:
+    """`field` gives the probability, and where it may be wrong."""
+
+    def __init__(self, space: Workspace, field: Field) -> None:
+        self._space, self._field = space, field
+        self._walker: Walker | None = None
+
+    def estimate(self, prompts: Sequence[Prompt], seen: Box, wished: Box | None) -> Estimate:
+        space = self._space
+        has_size = space.prior is not None or any(isinstance(prompt, DrawnSlice) for prompt in prompts)
+        box = wished or (boxes.around if has_size else boxes.around_clicks)(seen, space.spacing_mm, space.shape)
+        box = boxes.grown(box, seen, space.spacing_mm, space.shape)
+        for _ in range(_MOST_GROWTHS + 1):
+            if self._walker is None or self._walker.box != box:
+                self._walker = Walker(space, box)
+            seeds = Seeds.of(prompts, space.structure, box).values
+            if not has_size:  # with nothing outside to end at, every walk would end at a click
+                is_face = np.pad(np.zeros(np.maximum(np.subtract(seeds.shape, 2), 0), bool), 1, constant_values=True)
+                seeds[is_face[*map(slice, seeds.shape)] & (seeds == UNKNOWN)] = BACKGROUND
+            probability, gain = self._field(self._walker, seeds)
+            found = bounding_box(probability > 0.5)
+            reached = seen if found is None else boxes.moved(found, boxes.corner_of(box))
+            if box == (box := boxes.grown(box, reached, space.spacing_mm, space.shape)):
+                break
+        assert self._walker is not None
+        gain[seeds != UNKNOWN] = 0
+        return Estimate(self._walker.box, probability, gain, 0.0, expected_error(probability, probability > 0.5))
+
+
+def weighted_sum(walker: Walker, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    probability = walker.walk(seeds)
+    fields = energies(walker, seeds, probability)
+    return probability, np.sum([weight * fields[name] for name, weight in WEIGHTS.items()], 0)
+
+
+def ensemble(walker: Walker, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eq. 6. The first member is the segmentation; the others' betas are drawn around its own, by half of it."""
     drawn = np.random.default_rng(0).normal(_BETA, _BETA / 2, 10 * _MEMBERS)
-    members = np.stack([walk(space, labels, beta) for beta in [_BETA, *drawn[drawn > 0][: _MEMBERS - 1]]])
+    members = np.stack([walker.walk(seeds, beta) for beta in [_BETA, *drawn[drawn > 0][: _MEMBERS - 1]]])
     field = 0.5 * entropy((members >= 0.5).mean(0)) + 0.25 * members.var(0) + 0.25 * entropy(members.mean(0))
-    return Estimate(members[0], field.astype(np.float32))
+    return members[0], field.astype(np.float32)
 
 
 def entropy(probability: np.ndarray) -> np.ndarray:
@@ -48,10 +95,10 @@ def entropy(probability: np.ndarray) -> np.ndarray:
 
 
 def energies(
-    space: Workspace, labels: Labels, probability: np.ndarray, form: str = "foreground"
+    walker: Walker, seeds: np.ndarray, probability: np.ndarray, form: str = "foreground"
 ) -> dict[str, np.ndarray]:
     """Eq. 2 to 5. Distances are in voxels, and gradients in the image's typical steps."""
-    mask, image = probability >= 0.5, (space.image / space.scales[:, None, None, None]).numpy()
+    mask, image = probability >= 0.5, (walker.image / walker.scales[:, None, None, None]).numpy()
     boundary = mask & ~ndimage.binary_erosion(mask, border_value=1)
     distance = ndimage.distance_transform_edt(~boundary) if boundary.any() else np.full(mask.shape, np.inf)
     delta = np.exp(-(distance**2) / (2 * _DELTA_WIDTH)).astype(np.float32)
@@ -60,7 +107,7 @@ def energies(
     return {
         "entropy": entropy(probability),
         "boundary": delta / (1 + gradient**_GRADIENT_POWER),
-        "regional": _regional(image, labels.seeds, mask, form),
+        "regional": _regional(image, seeds, mask, form),
         "smoothness": ndimage.uniform_filter(delta, 3),
     }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -36,12 +38,31 @@ def as_probability(name: str, values: np.ndarray, shape: tuple[int, ...]) -> np.
     return values
 
 
+def as_priors(prior: np.ndarray | None, structures: int, shape: tuple[int, ...]) -> list[np.ndarray | None]:
+    """One probability, or None, for each structure."""
+    if prior is None:
+        return [None] * structures
+    prior = np.asarray(prior)
+    if prior.shape == (structures, *shape):
+        return [as_probability("prior", part, shape) for part in prior]
+    if structures == 1:
+        return [as_probability("prior", prior, shape)]
+    if prior.shape != shape or prior.dtype.kind not in "iu" or prior.min() < 0 or prior.max() > structures:
+        raise InputError(
+            f"The prior of {structures} structures must be their numbers in an array of the image's shape {shape}, "
+            f"or a probability for each, not {prior.dtype} of {prior.shape}."
+        )
+    return [prior == structure for structure in range(1, structures + 1)]
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if (voxels := math.prod(shape)) > MAX_BOX_VOXELS:
+        raise InputError(f"The walker's box has {voxels:,} voxels, and the limit is {MAX_BOX_VOXELS:,}; crop it.")
+
+
 def as_tensor(channels: np.ndarray) -> torch.Tensor:
     """Each channel scaled to 0..1 in float32, with its lowest value where it has no number."""
-    if channels[0].size > MAX_BOX_VOXELS:
-        raise InputError(
-            f"The walker's box has {channels[0].size:,} voxels, and the limit is {MAX_BOX_VOXELS:,}; crop it."
-        )
+    check_size(channels.shape[1:])
     result = np.zeros(channels.shape, np.float32)
     for out, channel in zip(result, channels, strict=True):
         finite = np.isfinite(channel) if channel.dtype.kind == "f" else np.True_

@@ -65,6 +65,11 @@ class Plane:
         inside = (along >= 0) & (along < shape[self.axis])
         return np.insert(across, self.axis, along.clip(0, shape[self.axis] - 1), 0), inside
 
+    def voxels_at(self, pixels: np.ndarray) -> np.ndarray:
+        """The voxel of each pixel, both one a row."""
+        along = np.floor(self.index + pixels @ np.array(self.slopes) + 0.5).astype(np.intp)
+        return np.insert(pixels, self.axis, along, 1)
+
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         """For voxels, one a row: whether each is on the plane."""
         return voxels[:, self.axis] == np.floor(self.index + np.delete(voxels, self.axis, 1) @ self.slopes + 0.5)
@@ -79,6 +84,14 @@ class Plane:
         """What a 3D mask has on the plane."""
         voxels, inside = self.voxels(mask.shape)
         return (mask[*voxels] != 0) & inside
+
+    def put(self, array: np.ndarray, values: np.ndarray) -> None:
+        """Write 2D values into a 3D array, as far as the plane lies within it."""
+        if self.is_oblique:
+            voxels, inside = self.voxels(array.shape)
+            array[*voxels[:, inside]] = values[inside]
+        elif 0 <= self.index < array.shape[self.axis]:
+            np.moveaxis(array, self.axis, 0)[int(self.index)] = values
 
     def shifted(self, corner: Sequence[int]) -> Plane:
         """The same plane, in an array that begins at `corner`."""

@@ -1,9 +1,9 @@
-"""The loop: the user draws a slice, the walker fills the volume, and the next slice is chosen."""
+"""The loop: the user draws a slice or clicks, the walker fills the volume, and the next slice is chosen."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,19 +11,16 @@ from numpy.typing import ArrayLike
 
 from uqseg.errors import InputError
 from uqseg.imaging.grid import Box
-from uqseg.imaging.resample import bounding_box
 from uqseg.model.device import choose_device
-from uqseg.walker import STRATEGIES, fields, guided
-from uqseg.walker.box import around, box_of, grown
-from uqseg.walker.choice import best_plane, ranked_slices
-from uqseg.walker.inputs import as_channels, as_probability, as_spacing, as_tensor
-from uqseg.walker.loop import DrawnSlice, SliceLoop
+from uqseg.walker.box import corner_of
+from uqseg.walker.choice import best_plane
+from uqseg.walker.error_estimate import ErrorEstimate
+from uqseg.walker.filler import Filled, Filler
+from uqseg.walker.inputs import as_channels, as_priors, as_probability, as_spacing
+from uqseg.walker.loop import SliceLoop
 from uqseg.walker.plane import Plane
-from uqseg.walker.solver import BACKGROUND, FOREGROUND, UNKNOWN
-from uqseg.walker.workspace import Estimate, Labels, Workspace
-
-_STRATEGIES = dict(zip(STRATEGIES, (guided.estimate, fields.weighted_sum, fields.ensemble), strict=True))
-_MOST_GROWTHS = 3
+from uqseg.walker.prompts import DrawnSlice, Mark, Prompt
+from uqseg.walker.workspace import Estimate
 
 
 @dataclass(frozen=True)
@@ -50,12 +47,14 @@ class Query:
 
 
 class ActiveSession:
-    """Segments one structure from as few drawn slices as it can. Nothing is computed until it is asked for.
+    """Segments a structure, or several, from as few slices and clicks as it can. Nothing is computed until asked for.
 
     Args:
         image: 3D, or (channels, z, y, x) for PET and CT together.
         spacing: In mm, in the array's axis order.
-        prior: A mask or a probability to start from. `prior_uncertainty`, from 0 to 1, says where to doubt it.
+        structures: How many there are. They are numbered from 1, and never overlap.
+        prior: A mask or a probability to start from. For several structures, a map of their numbers, or
+            (structures, z, y, x). `prior_uncertainty`, from 0 to 1, says where to doubt it.
         strategy: "default", "paper" or "ensemble".
         box: Three slices to work within; it still grows if need be.
         device: As in `Options`.
@@ -66,7 +65,7 @@ class ActiveSession:
     Example:
         >>> ball = np.linalg.norm(np.indices((20, 20, 20)) - 10, axis=0) < 6
         >>> session = uqseg.ActiveSession(100 * ball, spacing=(1, 1, 1))
-        >>> session.add_slice(0, 10, ball[10])
+        >>> session.add_click((10, 10, 10))
         >>> bool(session.mask[8, 10, 10])
         True
     """
@@ -76,62 +75,68 @@ class ActiveSession:
         image: np.ndarray,
         spacing: ArrayLike = (1, 1, 1),
         *,
+        structures: int = 1,
         prior: np.ndarray | None = None,
         prior_uncertainty: np.ndarray | None = None,
         strategy: str = "default",
         box: Box | None = None,
         device: str = "auto",
     ) -> None:
-        if strategy not in _STRATEGIES:
-            raise InputError(f"There is no strategy {strategy!r}; choose from {', '.join(_STRATEGIES)}.")
-        self._image, self.spacing_mm, self.strategy = as_channels(image), as_spacing(spacing), strategy
-        self.shape = self._image.shape[1:]
-        self._priors = [
-            None if values is None else as_probability(name, values, self.shape)
-            for name, values in (("prior", prior), ("prior_uncertainty", prior_uncertainty))
-        ]
-        self._prior_box = None if prior is None else bounding_box(np.asarray(prior) > 0.5)
-        if self._prior_box is None:
-            self._priors[0] = None
-        self._device = choose_device(device).device
+        if structures not in range(1, 256):
+            raise InputError(f"There can be 1 to 255 structures, not {structures!r}.")
+        channels, self.spacing_mm = as_channels(image), as_spacing(spacing)
+        self.shape, self.structures, self.strategy = channels.shape[1:], int(structures), strategy
+        if prior_uncertainty is not None:
+            prior_uncertainty = as_probability("prior_uncertainty", prior_uncertainty, self.shape)
+        priors = as_priors(prior, self.structures, self.shape)
+        self._filler = Filler(
+            channels, self.spacing_mm, priors, prior_uncertainty, strategy, choose_device(device).device
+        )
         self.loop = SliceLoop()
-        self._space: tuple[Box, Workspace] | None = None
-        self._solved: tuple[Box, Labels, Estimate] | None = None
+        self._filled: Filled | None = None
         self.set_box(box)
 
     def add_slice(self, axis: int, index: int, mask: np.ndarray) -> None:
-        """Give a whole slice as a 2D boolean array. Where it crosses an earlier one, it wins."""
-        self._confirm(DrawnSlice.along(axis, index, mask, self.shape))
+        """Give a whole slice as a 2D boolean array, or with several structures, as their numbers.
+
+        Where it meets an earlier slice or click, it wins.
+        """
+        self._confirm(DrawnSlice.along(axis, index, mask, self.shape, self.structures))
 
     def add_plane(self, point: ArrayLike, normal: ArrayLike, mask: np.ndarray) -> None:
         """Give an oblique slice. `mask` is 3D, and only its voxels on the plane are read."""
         if np.shape(mask) != self.shape:
             raise InputError(f"The mask must have the image's shape {self.shape}, not {np.shape(mask)}.")
         plane = Plane.through(point, normal, self.spacing_mm)
-        self.add(plane, plane.take(np.asarray(mask)))
+        self.add(plane, np.asarray(mask)[*plane.voxels(self.shape)[0]])
 
     def add(self, plane: Plane, mask: np.ndarray) -> None:
-        self._confirm(DrawnSlice.checked(plane, mask, self.shape))
+        self._confirm(DrawnSlice.checked(plane, mask, self.shape, self.structures))
+
+    def add_click(self, voxel: ArrayLike, inside: bool = True, *, structure: int = 1) -> None:
+        """Say that a voxel, given as three indices, is inside a structure, or outside all. It may be the first prompt."""
+        self.add_scribble(np.asarray(voxel)[None], inside, structure=structure)
+
+    def add_scribble(self, voxels: ArrayLike, inside: bool = True, *, structure: int = 1) -> None:
+        """The same for many voxels, one a row, as `np.argwhere` gives them."""
+        self._confirm(Mark.checked(voxels, inside, structure, self.shape, self.structures))
 
     def undo(self) -> None:
-        """Forget the slice added last, which may then be asked for again."""
+        """Forget the slice, click or scribble added last. A slice may then be asked for again."""
         if self.loop.undo():
-            self._solved = None
+            self._filled = None
 
     def take_up(self, loop: SliceLoop) -> None:
-        ours, theirs = self.loop, loop
-        is_same = len(ours.drawn) == len(theirs.drawn) and all(map(DrawnSlice.equals, ours.drawn, theirs.drawn))
-        self.loop = theirs
-        if not is_same or theirs.wished_box != ours.wished_box:  # what was solved holds if only the questions differ
-            self.set_box(theirs.wished_box)
+        ours, theirs = self.loop.prompts, loop.prompts
+        is_same = len(ours) == len(theirs) and all(one.equals(other) for one, other in zip(ours, theirs, strict=True))
+        if not is_same or loop.wished_box != self.loop.wished_box:  # what was solved holds if only the questions differ
+            self._filled = None
+        self.loop = loop
+        loop.wished_box = self._checked(loop.wished_box)
 
     def set_box(self, box: Box | None) -> None:
         """Three slices to work within. None lets the session find them."""
-        if box is not None:
-            box = tuple(slice(*side.indices(n)[:2]) for side, n in zip(box, self.shape, strict=False))
-            if len(box) != 3 or any(side.start >= side.stop for side in box):
-                raise InputError(f"The box must be three slices that hold some of the image, not {box}.")
-        self.loop.wished_box, self._solved = box, None
+        self.loop.wished_box, self._filled = self._checked(box), None
 
     def next_slice(self) -> Query | None:
         """The best slice that was neither drawn nor asked for before, so asking again skips. None when none is left."""
@@ -139,54 +144,75 @@ class ActiveSession:
 
     def next_plane(self) -> Query | None:
         """The same, at any angle."""
-        box, _, estimate = self._solve()
-        corner = np.array([side.start for side in box])
-        starts = [plane.shifted(corner.tolist()) for plane in itertools.islice(self._open_slices(), 200)]
-        if not starts:
-            return None
-        taken = [
-            plane.shifted(corner.tolist()) for plane in (*self.loop.asked, *(drawn.plane for drawn in self.loop.drawn))
-        ]
+        starts = list(itertools.islice(self._open_slices(), 200))
+        if not starts or not self._fill().is_in_box(starts[0]):
+            return self._ask(next(iter(starts), None))
+        corner = corner_of(self.box)
         best_of_axes = list({plane.axis: plane for plane in reversed(starts)}.values())
-        return self._ask(
-            best_plane(estimate, self.spacing_mm, [starts[0], *best_of_axes], taken).shifted((-corner).tolist())
+        starts, taken = (
+            [plane.shifted(corner.tolist()) for plane in planes]
+            for planes in ([starts[0], *best_of_axes], [*self.loop.asked, *(drawn.plane for drawn in self.loop.drawn)])
         )
+        return self._ask(best_plane(self.estimate, self.spacing_mm, starts, taken).shifted((-corner).tolist()))
 
     @property
     def box(self) -> Box:
-        return self._solve()[0]
+        return self.estimate.box
 
     @property
     def estimate(self) -> Estimate:
         """The maps within `box` only, which for a large image is much less to hold."""
-        return self._solve()[2]
+        return self._fill().estimate
+
+    @property
+    def labels_in_box(self) -> np.ndarray:
+        return self._fill().labels
 
     @property
     def probability(self) -> np.ndarray:
-        """Of the structure, for each voxel of the image."""
+        """Of the structure, or of the likeliest of several, for each voxel of the image."""
         return self._whole(self.estimate.probability)
 
     @property
     def mask(self) -> np.ndarray:
-        """The structure as it stands."""
-        return self._whole(self.estimate.probability > 0.5)
+        """The structure as it stands, or all of them together."""
+        return self._whole(self.labels_in_box > 0)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each voxel's structure, or 0."""
+        return self._whole(self.labels_in_box)
 
     @property
     def uncertainty(self) -> np.ndarray:
-        """The field that slices are chosen by: 0 where drawn, and at most 1."""
-        return self._whole(self.estimate.gain / max(1.0, float(self.estimate.gain.max())))
+        """The field that slices are chosen by: 0 where drawn, and 1 where it is highest."""
+        return self._whole(self.estimate.gain / max(float(self.estimate.gain.max()), 1e-30))
+
+    @property
+    def errors(self) -> list[ErrorEstimate]:
+        """Each structure's estimated error, with its range."""
+        return self._fill().errors
+
+    @property
+    def error(self) -> ErrorEstimate:
+        """The estimated error with its range; for several structures, their mean."""
+        return ErrorEstimate.mean(self.errors)
 
     @property
     def estimated_error(self) -> float:
-        """1 - Dice, as expected if the probabilities are right."""
-        probability = self.estimate.probability
-        inside = probability[probability > 0.5]
-        both = inside.size + probability.sum(dtype=np.float64)
-        return float(1 - 2 * inside.sum(dtype=np.float64) / both) if both else 0.0
+        """1 - Dice, as `error.expected`. It is 1 while there is no evidence, so that no loop stops on it."""
+        return self.error.expected
 
-    def _confirm(self, drawn: DrawnSlice) -> None:
-        self.loop.confirm([drawn])
-        self._solved = None
+    def _confirm(self, prompt: Prompt) -> None:
+        self.loop.confirm([prompt])
+        self._filled = None
+
+    def _checked(self, box: Box | None) -> Box | None:
+        if box is not None:
+            box = tuple(slice(*side.indices(n)[:2]) for side, n in zip(box, self.shape, strict=False))
+            if len(box) != 3 or any(side.start >= side.stop for side in box):
+                raise InputError(f"The box must be three slices that hold some of the image, not {box}.")
+        return box
 
     def _whole(self, values: np.ndarray) -> np.ndarray:
         whole = np.zeros(self.shape, values.dtype)
@@ -194,12 +220,7 @@ class ActiveSession:
         return whole
 
     def _open_slices(self) -> Iterator[Plane]:
-        box, labels, estimate = self._solve()
-        unknown = labels.seeds == UNKNOWN
-        across = unknown.any(0)
-        ranked = ranked_slices(estimate, self.spacing_mm, [unknown.any((1, 2)), across.any(1), across.any(0)])
-        planes = (plane.shifted([-side.start for side in box]) for plane in ranked)
-        return (plane for plane in planes if plane not in self.loop.asked)
+        return (plane for plane in self._fill().slices if plane not in self.loop.asked)
 
     def _ask(self, plane: Plane | None) -> Query | None:
         if plane is None:
@@ -209,53 +230,7 @@ class ActiveSession:
         index = None if plane.is_oblique else int(plane.index)
         return Query(plane, plane.axis, index, tuple(point.tolist()), tuple(plane.normal(self.spacing_mm).tolist()))
 
-    def _solve(self) -> tuple[Box, Labels, Estimate]:
-        if self._solved is None:
-            box = self._first_box()
-            for _ in range(_MOST_GROWTHS + 1):
-                self._solved = box, *self._solve_in(box)
-                found = bounding_box(self._solved[2].probability > 0.5) or ()
-                reached = tuple(slice(b.start + f.start, b.start + f.stop) for b, f in zip(box, found, strict=False))
-                if not reached or (box := grown(box, reached, self.spacing_mm, self.shape)) == self._solved[0]:
-                    break
-        assert self._solved is not None
-        return self._solved
-
-    def _first_box(self) -> Box:
-        """It depends on the slices alone, so undo and reopening give back the same result."""
-        corners = [drawn.voxels(self.shape) for drawn in self.loop.drawn]
-        if self._prior_box is not None:
-            corners.append(np.array([(side.start, side.stop - 1) for side in self._prior_box]).T)
-        if not sum(map(len, corners)):
-            if not self.loop.steps:
-                raise InputError("There is nothing to start from; add a slice through the structure, or give a prior.")
-            return self.loop.wished_box or tuple(slice(0, n) for n in self.shape)
-        structure = box_of(np.concatenate(corners))
-        box = self.loop.wished_box or around(structure, self.spacing_mm, self.shape)
-        return grown(box, structure, self.spacing_mm, self.shape)
-
-    def _solve_in(self, box: Box) -> tuple[Labels, Estimate]:
-        if self._space is None or self._space[0] != box:
-            prior, doubt = (None if p is None else p[box].astype(np.float32, order="C") for p in self._priors)
-            self._space = box, Workspace(as_tensor(self._image[:, *box]), self.spacing_mm, self._device, prior, doubt)
-        space = self._space[1]
-        labels = _labels_in(box, self.loop.drawn)
-        if space.prior is None and not (labels.seeds == FOREGROUND).any():
-            # Nothing of the structure has been seen: look next in the middle of what is left.
-            middle = np.einsum("i,j,k", *(np.hanning(n + 2)[1:-1].astype(np.float32) for n in space.shape))
-            estimate = Estimate(np.zeros(space.shape, np.float32), middle)
-        else:
-            estimate = _STRATEGIES[self.strategy](space, labels)
-        estimate.gain[labels.seeds != UNKNOWN] = 0
-        return labels, estimate
-
-
-def _labels_in(box: Box, slices: Sequence[DrawnSlice]) -> Labels:
-    seeds, planes = np.zeros([side.stop - side.start for side in box], np.uint8), []
-    for drawn in slices:
-        plane = drawn.plane.shifted([side.start for side in box])
-        voxels, inside = plane.voxels(seeds.shape)
-        part = drawn.mask[tuple(side for axis, side in enumerate(box) if axis != plane.axis)]
-        seeds[*voxels[:, inside]] = np.where(part[inside], FOREGROUND, BACKGROUND)
-        planes += [plane] if inside.any() else []
-    return Labels(seeds, list(dict.fromkeys(planes)))
+    def _fill(self) -> Filled:
+        if self._filled is None:
+            self._filled = self._filler.fill(self.loop.prompts, self.loop.wished_box)
+        return self._filled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,6 +16,16 @@ TOLERANCE = 1e-3
 _MOST_STEPS = 400
 _FIRST_MARGIN = 50  # before the first step nothing is known of the eigenvalues
 _ROUNDING = 1e-5
+
+
+class System(Protocol):
+    """A symmetric positive definite matrix. `smoother` is about its diagonal's inverse, and `cycle` about its own."""
+
+    smoother: torch.Tensor
+
+    def apply(self, x: torch.Tensor, out: torch.Tensor) -> torch.Tensor: ...
+
+    def cycle(self, residual: torch.Tensor) -> torch.Tensor: ...
 
 
 @torch.no_grad()
@@ -45,11 +56,11 @@ def solve(
         inner[-1].narrow(axis, 0, count).mul_(free.narrow(axis, 1, count))
     system = Level(inner, leak.mul_(free), mass)
     x = free * (start if start is not None else prior if prior is not None else 0.5)
-    _conjugate_gradients(system, target.mul_(free).flatten(), x.view(-1), tolerance)
+    conjugate_gradients(system, target.mul_(free).flatten(), x.view(-1), tolerance)
     return x.clamp_(0, 1).mul_(free).add_(foreground)
 
 
-def _conjugate_gradients(system: Level, target: torch.Tensor, x: torch.Tensor, tolerance: float) -> None:
+def conjugate_gradients(system: System, target: torch.Tensor, x: torch.Tensor, tolerance: float) -> None:
     """The cycle applied to the residual estimates the error, but underrates it most where the cycle is weakest.
 
     So it is divided by the smallest eigenvalue of the preconditioned system, which the iteration itself reveals.

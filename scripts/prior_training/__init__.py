@@ -1,0 +1,1 @@
+"""What `train_prior.py` trains on."""
