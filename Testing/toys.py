@@ -128,3 +128,8 @@ def labelled_folder(folder, seeds, **scan):
         true = toy_scan(seed, blobs=[(centre, radius, 9) for centre, radius, suv in BLOBS if suv != 4.6], noise=0)[1]
         save(uqseg.Volume((true.array > 5).astype(np.uint8), pet.grid), folder / "labels" / f"case{seed}.nii.gz")
     return folder
+
+
+def egg(shape=(36, 40, 44), centre=(18, 20, 22), radii=(12, 10, 14), contrast=1.5):
+    truth = (((np.indices(shape).T - centre) / radii) ** 2).sum(-1).T < 1
+    return (contrast * truth + np.random.default_rng(0).normal(size=shape)).astype(np.float32), truth

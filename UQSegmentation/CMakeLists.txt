@@ -79,6 +79,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/evaluation/ood_study.py
   uqseg/evaluation/plots.py
   uqseg/evaluation/protocol.py
+  uqseg/evaluation/readers.py
   uqseg/evaluation/simulate.py
   uqseg/export/__init__.py
   uqseg/export/colours.py
@@ -168,6 +169,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/model/cpu/layers.py
   uqseg/model/cpu/memory.py
   uqseg/model/cpu/slabs.py
+  uqseg/model/cpu/threads.py
   uqseg/model/cpu/upsampling.py
   uqseg/model/device.py
   uqseg/model/download.py
@@ -313,6 +315,7 @@ set(MODULE_PYTHON_RESOURCES
   uqseg/starter_model/uqseg-reference.json
   uqseg/starter_model/uqseg.json
   uqseg/walker/fitted.json
+  uqseg/walker/prior/README.md
   uqseg/walker/prior/weights.pt
   uqseg/worker/requirements.txt
   )

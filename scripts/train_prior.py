@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -24,8 +25,8 @@ from torch.nn import functional
 from uqseg.model.cpu.memory import keep_freed_memory
 from uqseg.walker.prior.network import WEIGHTS, PriorNetwork
 
-PROCESSES, EPISODES, SAMPLES_A_STEP = 2, 48, 6
-RATE, WARM_UP_STEPS, FULL_RATE_SHARE = 2e-3, 60, 0.35
+PROCESSES, EPISODES, VOXELS_A_STEP = 2, 64, 170_000
+RATE, WARM_UP_STEPS, LONGEST_SLOPE = 1.2e-3, 60, 10.0
 
 
 def loss_of(network: PriorNetwork, episode: Episode, rng: np.random.Generator) -> tuple[torch.Tensor, np.ndarray]:
@@ -43,7 +44,7 @@ def fresh_network() -> PriorNetwork:
     network = PriorNetwork()
     with torch.no_grad():
         for name, values in network.named_parameters():
-            values *= 0 if name.endswith("bias") else 0.3 if "layers.1" in name or "head" in name else 1.7
+            values.mul_(0 if name.endswith("bias") else 0.3 if "layers.1" in name or "head" in name else 1.7)
         network.head.bias.fill_(-0.7)
     for layer in network.modules():
         # oneDNN's bfloat16 gradient of the weights is garbage when it has to pad a map that is two voxels deep.
@@ -53,54 +54,59 @@ def fresh_network() -> PriorNetwork:
     return network
 
 
+def as_matrix(values: torch.Tensor) -> torch.Tensor:
+    """Muon takes matrices, which a kernel is when its taps and inputs are put in one row."""
+    return values.movedim(1, -1).reshape(len(values), -1) if values.ndim == 5 else values
+
+
 def train(rank: int, arguments: argparse.Namespace, meeting: str) -> None:
     torch.set_num_threads(1)
     keep_freed_memory()
     distributed.init_process_group("gloo", Path(meeting, "store").as_uri(), rank=rank, world_size=PROCESSES)
     backdrops = list(map(read_backdrop, arguments.backdrops))
-    cases, rng = (
-        Cases(read_cases(arguments.sarcomas), read_cases(arguments.nodules), backdrops),
-        np.random.default_rng(rank),
-    )
+    cases = Cases(read_cases(arguments.sarcomas), read_cases(arguments.nodules), backdrops)
+    rng = np.random.default_rng(rank)
     master, network = fresh_network(), fresh_network().bfloat16()
-    # Muon takes matrices, which a kernel is when its taps and inputs are put in one row.
-    weights = [(p.detach().movedim(1, -1).view(len(p), -1) if p.ndim == 5 else p.detach()) for p in master.parameters()]
-    is_kernel = [p.ndim == 5 for p in master.parameters()]
+    weights = [as_matrix(values.detach()) for values in master.parameters()]
     kernels, others = (
-        [w for w, kind in zip(weights, is_kernel, strict=True) if kind == side] for side in (True, False)
+        [matrix for matrix, values in zip(weights, master.parameters(), strict=True) if (values.ndim == 5) == side]
+        for side in (True, False)
     )
     optimisers = [
-        torch.optim.Muon(kernels, RATE, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, RATE, (0.9, 0.98), weight_decay=0),
+        torch.optim.Muon(kernels, weight_decay=0.15, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0),
     ]
     episodes = [Episode(cases, rng) for _ in range(EPISODES)]
-    errors, began = collections.defaultdict(list), time.monotonic()
-    for step in range(arguments.steps):
-        for number in rng.choice(EPISODES, SAMPLES_A_STEP, replace=False):
-            episode = episodes[number]
+    losses, began = collections.defaultdict(list), time.monotonic()
+    for step in itertools.count(1):
+        network.load_state_dict(master.state_dict())
+        total, voxels = torch.zeros(sum(weight.numel() for weight in weights)), 0
+        while voxels < VOXELS_A_STEP:
+            episode = episodes[number := int(rng.integers(EPISODES))]
             loss, probability = loss_of(network, episode, rng)
-            loss.backward()
-            errors[episode.kind].append(loss.item())
+            slopes = torch.autograd.grad(loss, list(network.parameters()))
+            slope = torch.cat([as_matrix(part).flatten() for part in slopes]).float()
+            total.add_(slope, alpha=1 / max(1.0, float(slope @ slope) ** 0.5 / LONGEST_SLOPE))
+            losses[episode.kind].append(loss.item())
+            voxels += probability.size
             episode.answer(probability)
             if not episode.prompts_left:
                 episodes[number] = Episode(cases, rng)
-        slopes = [p.grad.movedim(1, -1) if p.ndim == 5 else p.grad for p in network.parameters() if p.grad is not None]
-        flat = torch.cat([slope.flatten() for slope in slopes]).float()
-        network.zero_grad()
-        distributed.all_reduce(flat)
-        flat /= max(1.0, float(flat.norm()) / (PROCESSES * SAMPLES_A_STEP))
-        for weight, slope in zip(weights, flat.split([weight.numel() for weight in weights]), strict=True):
+        left = torch.tensor(1 - (time.monotonic() - began) / (60 * arguments.minutes))
+        distributed.all_reduce(total)
+        distributed.broadcast(left, 0)
+        for weight, slope in zip(weights, total.split([weight.numel() for weight in weights]), strict=True):
             weight.grad = slope.view_as(weight)
-        left = min(1, (1 - step / arguments.steps) / (1 - FULL_RATE_SHARE))
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min(left, (step + 1) / WARM_UP_STEPS)
+            optimiser.param_groups[0]["lr"] = RATE * max(0, float(left)) * min(1, step / WARM_UP_STEPS)
             optimiser.step()
-        network.load_state_dict(master.state_dict())
-        if rank == 0 and ((step + 1) % 100 == 0 or step + 1 == arguments.steps):
-            means = {kind: round(float(np.mean(losses)), 3) for kind, losses in sorted(errors.items())}
-            print(f"step {step + 1}, {time.monotonic() - began:.0f} s: {means}", flush=True)
-            errors.clear()
+        if rank == 0 and (step % 200 == 0 or left <= 0):
+            means = {kind: round(float(np.mean(values)), 3) for kind, values in sorted(losses.items())}
+            print(f"step {step}, {time.monotonic() - began:.0f} s: {means}", flush=True)
+            losses.clear()
             torch.save({name: values.half() for name, values in master.state_dict().items()}, arguments.out)
+        if left <= 0:
+            return
 
 
 if __name__ == "__main__":
@@ -108,7 +114,7 @@ if __name__ == "__main__":
     parser.add_argument("--sarcomas", type=Path, required=True)
     parser.add_argument("--nodules", type=Path, required=True)
     parser.add_argument("--backdrops", type=Path, nargs="+", required=True)
-    parser.add_argument("--steps", type=int, default=8500)
+    parser.add_argument("--minutes", type=float, default=56)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     with tempfile.TemporaryDirectory() as folder:
         multiprocessing.spawn(train, (parser.parse_args(), folder), PROCESSES)

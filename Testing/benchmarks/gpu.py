@@ -6,7 +6,7 @@ import torch
 import nnunet_peer
 import uqseg
 from benchmarks.inputs import full_size_model
-from benchmarks.solver import rounds
+from benchmarks.solver import liver_in_a_whole_ct, rounds
 from benchmarks.timing import say, timed
 from shared_data import DATA, LIVER_MODEL
 
@@ -51,6 +51,6 @@ def run(scratch, device="cuda"):
     del ballast
     torch.cuda.empty_cache()
     print("The target for a round is 0.2 s.")
-    rounds(256, device)
+    rounds(f"a liver in 512 x 512 x 300 on {device}", liver_in_a_whole_ct((1, 0.75, 0.75)), 8, device)
     if missed:
         raise SystemExit(f"Missed: {'; '.join(missed)}")

@@ -174,6 +174,7 @@ def test_oblique_questions_do_not_load_torchs_compiler():
     assert not [file.name for file in CORE.rglob("*.py") if "torch.optim." in file.read_text("utf-8")]
 
 
-def test_the_starter_model_is_small():
+def test_the_networks_that_ship_are_small():
     assert len(list((CORE / "starter_model").glob("fold_*"))) == 3
     assert sum(file.stat().st_size for file in (CORE / "starter_model").rglob("*")) < 15e6
+    assert (CORE / "walker" / "prior" / "weights.pt").stat().st_size < 5e6

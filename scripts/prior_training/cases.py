@@ -64,8 +64,8 @@ class Cases:
         makers = (self._nodule, self._sarcoma, self._tissue, self._generated, self._hot)
         shares = [0.24, 0.3, 0.07, 0.3, 0.09] if for_clicks else [0.1, 0.12, 0.13, 0.6, 0.05]
         while True:
-            shape = list(_WINDOWS)[rng.choice(len(_WINDOWS), p=list(_WINDOWS.values()))]
-            shape = tuple(n - int(rng.integers(8)) * (n > 16 and rng.random() < 0.3) for n in shape)
+            window = list(_WINDOWS)[rng.choice(len(_WINDOWS), p=list(_WINDOWS.values()))]
+            shape = tuple(n - int(rng.integers(8)) * (n > 16 and rng.random() < 0.3) for n in window)
             fill = log_uniform(rng, 0.2, 1.5) if for_clicks else rng.uniform(0.45, 0.9) * rng.choice([1] * 9 + [1.5])
             maker = makers[rng.choice(len(makers), p=shares)]
             case = maker(rng, shape, fill)
@@ -78,7 +78,7 @@ class Cases:
 
     def _nodule(self, rng: Random, shape: tuple[int, ...], fill: float) -> Case:
         """The crops end just past the nodule, which whole scans do not, so most are lengthened with other lung."""
-        case = self._nodules[rng.integers(len(self._nodules))]
+        case = self._nodules[int(rng.integers(len(self._nodules)))]
         both = np.concatenate([case.image, case.truth[None]])
         if rng.random() < 0.6:
             ends = []
@@ -98,7 +98,7 @@ class Cases:
         return Case(image, both[1], case.spacing_mm * factors)
 
     def _sarcoma(self, rng: Random, shape: tuple[int, ...], fill: float) -> Case:
-        case = self._sarcomas[rng.integers(len(self._sarcomas))]
+        case = self._sarcomas[int(rng.integers(len(self._sarcomas)))]
         inside_mm = np.argwhere(case.truth) * case.spacing_mm
         size_mm = np.ptp(inside_mm, axis=0) + 3
         spacing_mm = np.maximum(size_mm / (np.array(shape) * fill), 2.4)
@@ -188,7 +188,7 @@ class Cases:
         self, rng: Random, shape: tuple[int, ...], spacing_mm: np.ndarray, around_hu: tuple[float, float] = (-200, 3000)
     ) -> torch.Tensor:
         source = self._backdrops if rng.random() < 0.8 else self._sarcomas
-        case = source[rng.integers(len(source))]
+        case = source[int(rng.integers(len(source)))]
         tried = rng.integers(case.truth.shape, size=(400, 3))
         values = case.image[0, *tried.T]
         centre = tried[((values > around_hu[0]) & (values < around_hu[1])).argmax()]

@@ -17,14 +17,14 @@ from uqseg.walker.prior.features import Evidence, features
 
 class Episode:
     def __init__(self, cases: Cases, rng: Random) -> None:
-        kind = rng.choice(["slices", "clicks", "both", "start"], p=[0.46, 0.36, 0.08, 0.1])
+        kind = rng.choice(["slices", "clicks", "both", "start"], p=[0.44, 0.41, 0.07, 0.08])
         self._rng, self.case = rng, cases.draw(rng, for_clicks=kind == "clicks")
         self._appearance = Appearance(self.case.image, self.case.spacing_mm)
         self._click_share = {"slices": 0, "clicks": 1, "both": 0.5, "start": 0.3}[kind]
         self.prompts_left = {"slices": 6, "clicks": 4, "both": 6, "start": 4}[kind]
         self.known, self.kind = np.zeros(self.case.truth.shape, bool), str(kind)
         self._marks: dict[bool, list[np.ndarray]] = {side: [np.zeros((0, 3), int)] for side in (True, False)}
-        self._start = _flawed(self.case, rng) if kind == "start" else None
+        self._start = flawed(self.case, rng) if kind == "start" else None
         inside = self.case.truth > 0.5
         if kind == "start" and rng.random() < 0.7:
             return
@@ -85,7 +85,7 @@ def _doubtful_plane(doubt: np.ndarray, spacing_mm: np.ndarray, rng: Random) -> P
     return plane
 
 
-def _flawed(case: Case, rng: Random) -> np.ndarray:
+def flawed(case: Case, rng: Random) -> np.ndarray:
     """As another network, or a hurried person, might have outlined it: with leaks, gaps and a wandering edge."""
     shape = case.truth.shape
     level = tensor(ndimage.gaussian_filter(case.truth, rng.uniform(0.5, 1.5)))

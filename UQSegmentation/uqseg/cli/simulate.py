@@ -16,9 +16,9 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     add_out(parser, "folder for the tables and the plot")
     parser.add_argument("--label", type=number_list, metavar="1,2", help="the labels of the structure (default: all)")
     parser.add_argument("--channels", type=number_list, metavar="1", help="the channels to use (default: all)")
-    methods = "from default, oblique, paper, paper-oblique, ensemble and random"
+    methods = "from default, oblique, clicks, paper, paper-oblique, ensemble and random"
     parser.add_argument("--methods", type=comma_list, metavar="default,paper", help=methods)
-    parser.add_argument("--slices", type=int, metavar="N", help="how many to draw (default: 10)")
+    parser.add_argument("--slices", type=int, metavar="N", help="how many slices or clicks (default: 10)")
     parser.add_argument("--sloppiness-mm", type=float, metavar="X", help="move each contour in and out by so much")
     parser.add_argument("--fields", action="store_true", help="also assess the paper's uncertainty fields")
     parser.add_argument("--seed", type=lambda text: abs(int(text)), metavar="N")

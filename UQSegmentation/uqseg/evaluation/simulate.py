@@ -17,6 +17,7 @@ from uqseg.imaging.files import read_volume
 from uqseg.pipeline.cases import find_cases
 from uqseg.plain import Row
 from uqseg.progress import Progress, silent
+from uqseg.walker.session import ActiveSession
 
 Folder = str | os.PathLike[str]
 DEFAULT_METHODS = ("default", "paper", "ensemble", "random")
@@ -58,8 +59,8 @@ def simulate(
     Args:
         scans: A folder of files named `CASE_0000.nii.gz`. `labels` has their true labels, named `CASE.nii.gz`.
         label: The labels that make up the structure, and `channels` those of the scan to use. By default all.
-        methods: From "default", "oblique", "paper", "paper-oblique", "ensemble" and "random".
-        slices: How many to draw.
+        methods: From "default", "oblique", "clicks", "paper", "paper-oblique", "ensemble" and "random".
+        slices: How many to draw, or how many clicks to give.
         sloppiness_mm: Move each contour in and out by so much, under `seed`.
         fields: Also assess the published uncertainty fields against the error.
         device: As in `Options`. `progress` is as for `segment`.
@@ -92,8 +93,7 @@ def simulate(
             )
             for drawn, session in enumerate(steps, 1):
                 progress("Simulating", number / count)
-                figures = {"dice": structure.dice(session.mask), "estimated_error": session.estimated_error}
-                runs.append({"case": name, "method": method, "slices": drawn, **figures})
+                runs.append({"case": name, "method": method, "slices": drawn, **run_figures(structure, session)})
         by_field += [{"case": name, **row} for row in field_rows(structure, seed=seed + number)] if fields else []
     if not runs:
         raise InputError(f"No case has the label {', '.join(map(str, label)) or '1 or higher'}; check --label.")
@@ -102,6 +102,17 @@ def simulate(
         curves = {"dice_by_slices": Curves("slices", "dice", "method")}
         save_tables(tables_folder(out, "simulation", _TABLES), tables, curves)
     return tables
+
+
+def run_figures(structure: Structure, session: ActiveSession) -> Row:
+    """`empty_slices` counts those so far that showed nothing of the structure."""
+    return {
+        "dice": structure.dice(session.mask),
+        "estimated_error": session.error.expected,
+        "error_low": session.error.low,
+        "error_high": session.error.high,
+        "empty_slices": sum(not drawn.labels.any() for drawn in session.loop.drawn),
+    }
 
 
 def summarise_runs(runs: Sequence[Row]) -> dict[str, list[Row]]:
@@ -118,10 +129,13 @@ def summarise_runs(runs: Sequence[Row]) -> dict[str, list[Row]]:
             first = np.where((dice >= goal).any(1), (dice >= goal).argmax(1) + 1, np.inf)
             reached = {"reached": int(np.isfinite(first).sum()), "cases": len(cases)}
             needed.append({"method": method, "dice": goal, "median_slices": float(np.median(first)), **reached})
-        if "estimated_error" in own[0]:
-            said, real = np.array([row["estimated_error"] for row in own]), 1 - dice.ravel()
-            figures = {"mean_estimate": said.mean(), "mean_error": real.mean(), "mean_miss": np.abs(said - real).mean()}
-            estimates.append({"method": method, **figures, "spearman": statistics.spearman(said, real)})
+        said, low, high = (
+            np.array([row[key] for row in own]) for key in ("estimated_error", "error_low", "error_high")
+        )
+        real = 1 - dice.ravel()
+        figures = {"mean_estimate": said.mean(), "mean_error": real.mean(), "mean_miss": np.abs(said - real).mean()}
+        figures |= {"spearman": statistics.spearman(said, real), "in_range": np.mean((low <= real) & (real <= high))}
+        estimates.append({"method": method, **figures})
     return {"dice_by_slices": curves, "slices_needed": needed, "error_estimate": estimates, "runs": list(runs)}
 
 

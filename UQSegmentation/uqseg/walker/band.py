@@ -9,7 +9,7 @@ from uqseg.walker.edges import conductance
 from uqseg.walker.inputs import as_tensor
 from uqseg.walker.solver import conjugate_gradients
 
-_TOLERANCE = 0.03
+_TOLERANCE, _DECIDED, _MOST_VOXELS = 0.03, 0.47, 700_000
 
 
 class _Band:
@@ -22,7 +22,7 @@ class _Band:
     def apply(self, x: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
         torch.mul(self._diagonal, x, out=out)
         for neighbours, weights in self._links:
-            out.addcmul_(weights, torch.gather(x, 0, neighbours, out=self._scratch), value=-1)
+            out.addcmul_(weights, torch.index_select(x, 0, neighbours, out=self._scratch), value=-1)
         return out
 
     def cycle(self, residual: torch.Tensor) -> torch.Tensor:
@@ -40,14 +40,18 @@ def walk_in_band(
     prior_weight: float,
     device: torch.device,
 ) -> None:
-    """Fit `probability`, which is contiguous and is changed in place, to the edges of an image of (channels, z, y, x)."""
-    flat = np.flatnonzero(band)
-    if not len(flat):
+    """Fit `probability`, which is contiguous, in place to the edges of an image of (channels, z, y, x).
+
+    `band` has flat indices. Of very many, only the least decided are walked on.
+    """
+    lean = np.abs(probability.take(band) - 0.5)
+    limit = min(_DECIDED, np.quantile(lean[::16], _MOST_VOXELS / len(band))) if len(band) > _MOST_VOXELS else _DECIDED
+    if not len(flat := band[lean < limit]):
         return
-    sides = np.empty((7, len(flat)), np.intp)
+    sides, shape = np.empty((7, len(flat)), np.intp), probability.shape
     sides[0] = flat
-    for axis, (along, count) in enumerate(zip(np.unravel_index(flat, band.shape), band.shape, strict=True)):
-        step = int(np.prod(band.shape[axis + 1 :]))
+    for axis, (along, count) in enumerate(zip(np.unravel_index(flat, shape), shape, strict=True)):
+        step = int(np.prod(shape[axis + 1 :]))
         sides[1 + 2 * axis], sides[2 + 2 * axis] = flat - step * (along > 0), flat + step * (along < count - 1)
     values = as_tensor(image.reshape(len(image), -1).take(sides, axis=1)).to(device)
     steps = (values[:, 1:] - values[:, :1]).square_()
@@ -55,9 +59,9 @@ def walk_in_band(
     weights = conductance(steps.mean(0).mul_(-beta))
     weights *= torch.tensor(np.repeat((spacing_mm.min() / spacing_mm) ** 2, 2)[:, None]).to(weights)
 
-    numbers = np.zeros(band.size, np.int32)
+    numbers = np.zeros(probability.size, np.int32)
     numbers[flat] = np.arange(1, len(flat) + 1)
-    neighbours = torch.from_numpy(numbers.take(sides[1:])).to(device, torch.long).sub_(1)
+    neighbours = torch.from_numpy(numbers.take(sides[1:])).to(device).sub_(1)
     held = torch.from_numpy(probability.take(sides)).to(device)
     diagonal, leaks = weights.sum(0).add_(prior_weight), weights * (neighbours < 0)
     target = (leaks * held[1:]).sum(0).add_(held[0], alpha=prior_weight)

@@ -33,9 +33,12 @@ class Blocks:
         """Over the last three axes, in float32."""
         for axis, factor in zip((-3, -2, -1), self.factors, strict=True):
             values = np.moveaxis(values, axis, 0)
-            total = values[::factor].astype(np.uint8 if values.dtype == bool and 1 < factor < 256 else np.float32)
+            total: np.ndarray = values[::factor].astype(
+                np.uint8 if values.dtype == bool and 1 < factor < 256 else np.float32
+            )
             for offset in range(1, factor):
-                total[: len(part := values[offset::factor])] += part
+                part = values[offset::factor]
+                total[: len(part)] += part
             values = np.moveaxis(total, 0, axis)
         return values
 

@@ -37,7 +37,7 @@ def union(boxes: Iterable[Box]) -> Box:
 
 def around(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
     """With a margin. Where only one slice is known, the structure may be twice as long as it is wide."""
-    size_mm = shape_of(structure) * spacing_mm
+    size_mm = spacing_mm * shape_of(structure)
     margin_mm = _MARGIN_MM + np.maximum(_MARGIN_SHARE * size_mm.max(), size_mm.max() - size_mm)
     return _widened(structure, margin_mm / spacing_mm, shape)
 
@@ -49,7 +49,7 @@ def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> 
 
 def snug(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
     """With the margin that a structure needs once its extent is known."""
-    margin_mm = _SNUG_VOXELS * _mean_mm(spacing_mm) + _SNUG_SHARE * (shape_of(structure) * spacing_mm).mean()
+    margin_mm = _SNUG_VOXELS * _mean_mm(spacing_mm) + _SNUG_SHARE * (spacing_mm * shape_of(structure)).mean()
     return _widened(structure, margin_mm / spacing_mm, shape)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from uqseg.model.adam import Adam
-from uqseg.walker.competition import volume_of
+from uqseg.model.cpu.threads import one_thread
 from uqseg.walker.plane import Plane
 from uqseg.walker.workspace import Estimate
 
@@ -20,12 +21,14 @@ _SAME_COSINE = 0.985
 
 def slice_gains(estimate: Estimate, spacing_mm: np.ndarray, shape: Sequence[int]) -> list[np.ndarray]:
     """For each axis, what each slice of the image stands to settle, as a share of the structure."""
-    planes, volume, profiles = estimate.gain.sum(0), volume_of(estimate), []
-    for axis, sums in enumerate((estimate.gain.sum((1, 2)), planes.sum(1), planes.sum(0))):
+    factors, profiles = estimate.blocks.factors, []
+    for axis, (side, factor) in enumerate(zip(estimate.box, factors, strict=True)):
+        sums = estimate.doubt.sum(tuple({0, 1, 2} - {axis})) * (math.prod(factors) / factor)
+        sums = np.interp((np.arange(side.stop - side.start) + 0.5) / factor - 0.5, np.arange(len(sums)), sums)
         if estimate.reach_mm:
             sums = ndimage.gaussian_filter1d(sums, estimate.reach_mm / spacing_mm[axis], mode="constant")
         profiles.append(np.zeros(shape[axis]))
-        profiles[-1][estimate.box[axis]] = sums / volume
+        profiles[-1][side] = sums / max(1, estimate.voxel_count)
     return profiles
 
 
@@ -39,14 +42,15 @@ def ranked_slices(profiles: Sequence[list[np.ndarray]], spacing_mm: np.ndarray) 
     return sorted(scored, key=lambda pair: -pair[0])
 
 
+@one_thread()
 def best_plane(estimate: Estimate, spacing_mm: np.ndarray, starts: list[Plane], taken: Collection[Plane]) -> Plane:
     """Top's search: the plane at any angle with the most gain, by gradient ascent from `starts` and random ones."""
-    rng, gain = np.random.default_rng(len(taken)), estimate.gain
+    rng, gain = np.random.default_rng(len(taken)), estimate.doubt
     running = np.cumsum(gain, dtype=np.float64)
     if not running[-1] > 0:
         return starts[0]
     drawn = np.searchsorted(running, (np.arange(_SAMPLES) + rng.random(_SAMPLES)) / _SAMPLES * running[-1])
-    points = np.stack(np.unravel_index(drawn, gain.shape), 1) * spacing_mm
+    points = ((np.stack(np.unravel_index(drawn, gain.shape), 1) + 0.5) * estimate.blocks.factors - 0.5) * spacing_mm
     centre, radius = points.mean(0), np.sqrt(points.var(0).sum()) + spacing_mm.max()
     normals = np.array([*(plane.normal(spacing_mm) for plane in starts), *rng.normal(size=(_RANDOM_STARTS, 3))])
     offsets = np.zeros(len(normals))

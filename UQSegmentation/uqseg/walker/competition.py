@@ -11,20 +11,15 @@ from uqseg.walker.workspace import Estimate
 
 
 def compete(estimates: Mapping[int, Estimate]) -> tuple[Estimate, np.ndarray]:
-    """With each voxel's structure. A small structure's errors count for more, as they do in its Dice."""
+    """With each voxel's structure. A small structure's doubt counts for more, as its errors do in its Dice."""
     if len(estimates) == 1:
         ((structure, only),) = estimates.items()
-        return only, (only.probability > 0.5).view(np.uint8) * np.uint8(structure)
+        return only, only.mask.view(np.uint8) * np.uint8(structure)
     box = union(estimate.box for estimate in estimates.values())
-    best, gain, labels = (np.zeros(shape_of(box), kind) for kind in (np.float32, np.float32, np.uint8))
+    best, doubt, labels = (np.zeros(shape_of(box), kind) for kind in (np.float32, np.float32, np.uint8))
     for structure, estimate in estimates.items():
-        part, own = moved(estimate.box, -corner_of(box)), estimate.probability
-        contested = own * best[part] * (estimate.gain > 0) / 4
-        gain[part] += (estimate.gain + contested) / volume_of(estimate)
-        labels[part][(own > best[part]) & (own > 0.5)] = structure
-        np.maximum(best[part], own, out=best[part])
-    return Estimate(box, best, gain, min(estimate.reach_mm for estimate in estimates.values())), labels
-
-
-def volume_of(estimate: Estimate) -> int:
-    return max(1, int(np.count_nonzero(estimate.probability > 0.5)))
+        part = moved(estimate.box, -corner_of(box))
+        doubt[part] += estimate.gain / max(1, estimate.voxel_count)
+        labels[part][(estimate.probability > best[part]) & estimate.mask] = structure
+        np.maximum(best[part], estimate.probability, out=best[part])
+    return Estimate.of_voxels(box, best, doubt, min(estimate.reach_mm for estimate in estimates.values())), labels

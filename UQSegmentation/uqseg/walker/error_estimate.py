@@ -17,7 +17,7 @@ class ErrorEstimate:
         expected: The estimate. It is 1 while nothing of the structure is known.
         low: With `high`, a range that is meant to hold the error four times in five. From 0 to 1 with no evidence.
         between_readers: How far two radiologists differ, in 1 - Dice, on a lung nodule with as much surface for its
-            volume.
+            volume. It is 0 for a structure larger than the nodules that this was measured on.
 
     Example:
         >>> uqseg.ErrorEstimate(0.12, 0.08, 0.2).describe()
@@ -52,5 +52,5 @@ class ErrorEstimate:
         expected, low, high = (max(1, round(100 * value)) for value in (self.expected, self.low, self.high))
         text = f"About {expected}% is still wrong, by estimate (likely {min(low, high - 1)} to {high}%)."
         if self.is_within_readers_disagreement:
-            text += " Radiologists differ by more than that, so more slices will hardly help."
+            text += " Radiologists differ by more on lung nodules of this size, so more slices will hardly help."
         return text

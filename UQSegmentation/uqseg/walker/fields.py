@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -72,7 +73,8 @@ class Plain:
                 break
         assert self._walker is not None
         gain[seeds != UNKNOWN] = 0
-        return Estimate(self._walker.box, probability, gain, 0.0, expected_error(probability, probability > 0.5))
+        estimate = Estimate.of_voxels(self._walker.box, probability, gain)
+        return replace(estimate, raw_error=expected_error(probability, probability > 0.5))
 
 
 def weighted_sum(walker: Walker, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

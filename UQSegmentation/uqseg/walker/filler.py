@@ -12,6 +12,7 @@ import torch
 from uqseg.errors import InputError
 from uqseg.imaging.grid import Box
 from uqseg.imaging.resample import bounding_box
+from uqseg.model.cpu.threads import one_thread
 from uqseg.walker import STRATEGIES, fields
 from uqseg.walker.box import box_of, shape_of, union
 from uqseg.walker.calibrated import calibrated
@@ -23,7 +24,7 @@ from uqseg.walker.plane import Plane
 from uqseg.walker.prompts import DrawnSlice, Prompt
 from uqseg.walker.scout import Scout
 from uqseg.walker.seeds import Seeds
-from uqseg.walker.solver import FOREGROUND, UNKNOWN
+from uqseg.walker.solver import FOREGROUND
 from uqseg.walker.workspace import Estimate, Strategy, Workspace
 
 _MAKERS: list[Callable[[Workspace], Strategy]] = [
@@ -58,6 +59,7 @@ class Filler:
     def scout(self) -> Scout:
         return Scout(self.image, self.spacing_mm)
 
+    @one_thread()
     def fill(self, prompts: Sequence[Prompt], wished: Box | None) -> Filled:
         """It depends on the prompts alone, so undo and reopening give back the same result."""
         if not prompts and all(space.prior is None for space in self.spaces):
@@ -71,7 +73,9 @@ class Filler:
             return Filled(self, list(prompts), found, *compete(found))
         box = wished or tuple(slice(0, n) for n in self.image.shape[1:])
         nothing = np.zeros(shape_of(box), np.float32)
-        return Filled(self, list(prompts), {}, Estimate(box, nothing, nothing), np.zeros(nothing.shape, np.uint8))
+        return Filled(
+            self, list(prompts), {}, Estimate.of_voxels(box, nothing, nothing), np.zeros(nothing.shape, np.uint8)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +93,7 @@ class Filled:
         errors, slices = [], len({drawn.plane for drawn in self._drawn})
         for space in self.filler.spaces:
             estimate = self.found.get(space.structure)
-            if estimate is None or not self.prompts or not (estimate.probability > 0.5).any():
+            if estimate is None or not self.prompts or not estimate.voxel_count:
                 errors.append(ErrorEstimate(1.0))
             else:
                 errors.append(calibrated(estimate, space, slices, is_plain=self.filler.is_plain))
@@ -106,14 +110,15 @@ class Filled:
             profiles.append(slice_gains(estimate, filler.spacing_mm, shape))
             if self._drawn and space.prior is None and not filler.is_plain:
                 profiles.append(filler.scout.other_parts(self._drawn, estimate))
-        unknown = Seeds.of(self.prompts, 1, box := self.estimate.box).values == UNKNOWN
-        across, drawn = unknown.any(0), {drawn.plane for drawn in self._drawn}
-        is_open = unknown.any((1, 2)), across.any(1), across.any(0)
+        drawn = {drawn.plane for drawn in self._drawn}
+        is_all_drawn = any(
+            all(Plane(axis, index) in drawn for index in range(side.start, side.stop))
+            for axis, side in enumerate(self.estimate.box)
+        )
         return [
             plane
             for gain, plane in ranked_slices(profiles, filler.spacing_mm)
-            if plane not in drawn
-            and (is_open[plane.axis][int(plane.index) - box[plane.axis].start] if self.is_in_box(plane) else gain > 0)
+            if plane not in drawn and (not is_all_drawn if self.is_in_box(plane) else gain > 0)
         ]
 
     def is_in_box(self, plane: Plane) -> bool:

@@ -24,6 +24,7 @@ class Fitted:
     error: list[list[float]]
     plain_error: list[list[float]]
     readers: list[float]
+    readers_largest_ml: float
     readers_share: float
 
 

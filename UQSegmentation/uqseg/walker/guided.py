@@ -49,11 +49,12 @@ class Guided:
         sketch = self._sketch(prompts, box, _FINAL_BLOCKS, mirrored=True)
         blocks, seeds, inside = sketch.window.blocks, sketch.seeds.values, sketch.kept > 0.5
         outline = ndimage.maximum_filter(inside, 3) != ndimage.minimum_filter(inside, 3)
-        probability, known = blocks.smooth(sketch.kept), np.flatnonzero(seeds)
+        probability, known = blocks.smooth(sketch.kept), np.flatnonzero(seeds != UNKNOWN)
         probability.put(known, labels := seeds.take(known) == FOREGROUND)
+        band = np.flatnonzero(blocks.repeated(outline))
         walk_in_band(
             probability,
-            blocks.repeated(outline) & (seeds == UNKNOWN),
+            band[seeds.take(band) == UNKNOWN],
             space.image[:, *box],
             space.spacing_mm,
             beta=FITTED.beta,
@@ -67,12 +68,11 @@ class Guided:
         if space.prior_uncertainty is not None:
             hint = blocks.means(space.prior_uncertainty[box])
             doubt *= 1 + hint / max(float(hint.max()), 1e-9)
-        gain = blocks.smooth(doubt)
-        gain.put(known, 0)
         voxels = np.argwhere(inside) * sketch.window.spacing_mm
         radius_mm = float(np.sqrt(voxels.var(0).sum())) + 2 if len(voxels) else 2.0
         blur = (1 - 1 / max(blocks.factors)) * outline.sum() / max(1, len(voxels))
-        return Estimate(box, probability, gain, FITTED.reach * radius_mm, expected_error(sketch.believed, inside), blur)
+        raw_error = expected_error(sketch.believed, inside)
+        return Estimate(box, probability, doubt, blocks, known, FITTED.reach * radius_mm, raw_error, blur)
 
     def _find_box(self, prompts: Sequence[Prompt], seen: Box, wished: Box | None) -> Box:
         """Widen a first guess until the structure ends within it, and then close in on the structure."""

@@ -7,12 +7,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from uqseg.errors import InputError
+from uqseg.model.cpu.threads import one_thread
 from uqseg.model.device import choose_device
 from uqseg.walker.edges import BETA, edge_weights
 from uqseg.walker.inputs import as_channels, as_probability, as_spacing, as_tensor
 from uqseg.walker.solver import BACKGROUND, FOREGROUND, TOLERANCE, UNKNOWN, solve
 
 
+@one_thread()
 def random_walker(
     image: np.ndarray,
     seeds: np.ndarray,

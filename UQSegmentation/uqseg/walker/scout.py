@@ -48,9 +48,7 @@ class Scout:
         local = [middles - start for middles, start in zip(self._middles, corner_of(estimate.box), strict=True)]
         within = [(at >= 0) & (at < n) for at, n in zip(local, shape_of(estimate.box), strict=True)]
         inside = np.zeros(self._looks.shape, bool)
-        inside[np.ix_(*within)] = (
-            estimate.probability[np.ix_(*(at[ok] for at, ok in zip(local, within, strict=True)))] > 0.5
-        )
+        inside[np.ix_(*within)] = estimate.mask[np.ix_(*(at[ok] for at, ok in zip(local, within, strict=True)))]
         seen, apart = self._seen(slices), ~ndimage.maximum_filter(inside, 5)
         ours, others = self._counts(inside & seen), self._counts(apart & seen)
         alike = ((ours / (ours + 10 * others + 0.3)).take(self._looks) > 0.5) & apart & ~seen

@@ -114,7 +114,7 @@ class ActiveSession:
         self._confirm(DrawnSlice.checked(plane, mask, self.shape, self.structures))
 
     def add_click(self, voxel: ArrayLike, inside: bool = True, *, structure: int = 1) -> None:
-        """Say that a voxel, given as three indices, is inside a structure, or outside all. It may be the first prompt."""
+        """Say that a voxel, as three indices, is inside a structure or outside all. It may be the first prompt."""
         self.add_scribble(np.asarray(voxel)[None], inside, structure=structure)
 
     def add_scribble(self, voxels: ArrayLike, inside: bool = True, *, structure: int = 1) -> None:
@@ -176,7 +176,7 @@ class ActiveSession:
     @property
     def mask(self) -> np.ndarray:
         """The structure as it stands, or all of them together."""
-        return self._whole(self.labels_in_box > 0)
+        return self._whole(self.estimate.mask)
 
     @property
     def labels(self) -> np.ndarray:

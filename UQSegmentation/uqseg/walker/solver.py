@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from uqseg.errors import UQSegError
-from uqseg.walker.multigrid import Level
+from uqseg.walker.multigrid import BLACK, Level
 
 UNKNOWN, BACKGROUND, FOREGROUND = 0, 1, 2
 TOLERANCE = 1e-3
@@ -55,9 +55,10 @@ def solve(
         inner.append(weights * free)
         inner[-1].narrow(axis, 0, count).mul_(free.narrow(axis, 1, count))
     system = Level(inner, leak.mul_(free), mass)
-    x = free * (start if start is not None else prior if prior is not None else 0.5)
-    conjugate_gradients(system, target.mul_(free).flatten(), x.view(-1), tolerance)
-    return x.clamp_(0, 1).mul_(free).add_(foreground)
+    target = system.split(target.mul_(free))
+    x = system.split(free * (start if start is not None else prior if prior is not None else 0.5))[BLACK]
+    conjugate_gradients(system, system.reduce(target), x, tolerance)
+    return foreground.addcmul_(system.join(system.expand(x, target).clamp_(0, 1)), free)
 
 
 def conjugate_gradients(system: System, target: torch.Tensor, x: torch.Tensor, tolerance: float) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 
 from uqseg.imaging.grid import Box
+from uqseg.walker.blocks import Blocks
 from uqseg.walker.prompts import Prompt
 
 
@@ -32,18 +34,41 @@ class Workspace:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Over `box`. The slice to ask for is the one with the most `gain`, counting those within `reach_mm` too.
+    """Over `box`. The slice to ask for is the one with the most `doubt`, counting those within `reach_mm` too.
 
-    `raw_error` is the 1 - Dice to be expected if the strategy's probabilities were right. `blur` is the share of the
-    structure that lies in blocks which its outline cuts, where the network worked on a coarser grid.
+    `doubt` is on the grid of `blocks`, and `seeded` has the flat indices of the voxels that are beyond it. `raw_error`
+    is the 1 - Dice to be expected if the strategy's probabilities were right. `blur` grows with the share of the
+    structure that lies in blocks which its outline cuts.
     """
 
     box: Box
     probability: np.ndarray
-    gain: np.ndarray
+    doubt: np.ndarray
+    blocks: Blocks
+    seeded: np.ndarray
     reach_mm: float = 0.0
     raw_error: float = 1.0
     blur: float = 0.0
+
+    @classmethod
+    def of_voxels(cls, box: Box, probability: np.ndarray, doubt: np.ndarray, reach_mm: float = 0.0) -> Estimate:
+        """With `doubt` for each voxel, and 0 at the seeds."""
+        return cls(box, probability, doubt, Blocks(doubt.shape, (1, 1, 1)), np.zeros(0, np.intp), reach_mm)
+
+    @functools.cached_property
+    def mask(self) -> np.ndarray:
+        return self.probability > 0.5
+
+    @functools.cached_property
+    def voxel_count(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @functools.cached_property
+    def gain(self) -> np.ndarray:
+        """`doubt` for each voxel."""
+        gain = self.blocks.smooth(self.doubt)
+        gain.put(self.seeded, 0)
+        return gain
 
 
 class Strategy(Protocol):

@@ -1,4 +1,4 @@
-"""A residual U-Net with no normalisation, so that what it says of a voxel does not hang on the window's size."""
+"""A residual U-Net with no normalisation over space, so that what it says of a voxel does not hang on the window's size."""
 
 from __future__ import annotations
 
@@ -19,13 +19,18 @@ _MULTIPLE = 2 ** (len(_WIDTHS) - 1)
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int, convolutions: int) -> None:
+    """Each voxel's channels are normalised, without which most units of the deep levels die in training."""
+
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv3d(width, width, 3, padding=1) for _ in range(convolutions))
+        self.layers = nn.ModuleList(nn.Conv3d(width, width, 3, padding=1) for _ in range(2))
+        self._is_deep = width > _WIDTHS[0]
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         change = x
         for layer in self.layers:
+            if self._is_deep:
+                change = functional.layer_norm(change.movedim(1, -1), change.shape[1:2]).movedim(-1, 1)
             change = layer(functional.silu(change))
         return x + change
 
@@ -38,11 +43,11 @@ class PriorNetwork(nn.Module):
         pairs = list(itertools.pairwise(_WIDTHS))
         self.stem = nn.Conv3d(COUNT, _WIDTHS[0], 3, padding=1)
         self.downs = nn.ModuleList(
-            nn.Sequential(nn.Conv3d(fine, coarse, 2, 2), _Block(coarse, 2)) for fine, coarse in pairs
+            nn.Sequential(nn.Conv3d(fine, coarse, 2, 2), _Block(coarse)) for fine, coarse in pairs
         )
-        self.bottom = _Block(_WIDTHS[-1], 2)
+        self.bottom = _Block(_WIDTHS[-1])
         self.ups = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, 2) for fine, coarse in pairs)
-        self.decoders = nn.ModuleList(_Block(fine, 2) for fine, _ in pairs)
+        self.decoders = nn.ModuleList(_Block(fine) for fine, _ in pairs)
         self.head = nn.Linear(_WIDTHS[0], 1)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 

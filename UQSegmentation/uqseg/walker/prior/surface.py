@@ -44,7 +44,7 @@ class Drawn:
 
 
 def interpolate(drawn: Drawn, likeness: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """(3, z, y, x): the side that each voxel is guessed on, the doubt, and how well `likeness` fits the slices near it."""
+    """(3, z, y, x): each voxel's likely side, the doubt of that, and how well `likeness` fits the slices near it."""
     depth = 0.5 * drawn.distance.max() + 0.15 * drawn.radius + 0.5
     nearness = 1 / (1 + (drawn.distance / 1.5) ** 2) + 0.02
     chosen = np.argsort(np.random.default_rng(0).exponential(size=len(nearness)) / nearness)[:_POINTS]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import torch
 
@@ -34,16 +36,18 @@ class Window:
         marks, is_inside = seeds.marked // self.blocks.factors, seeds.values[*seeds.marked.T] == FOREGROUND
         np.subtract.at(counts, tuple(marks.T), 1)
         np.subtract.at(inside, tuple(marks[is_inside].T), 1)
-        sides = (np.unique(marks[side], axis=0) for side in (is_inside, ~is_inside))
-        return Evidence(counts > 0, inside / counts.clip(1), *sides, self.start)
+        marked_in, marked_out = (np.unique(marks[side], axis=0) for side in (is_inside, ~is_inside))
+        return Evidence(counts > 0, inside / counts.clip(1), marked_in, marked_out, self.start)
 
-    @torch.no_grad()
     def probability(self, evidence: Evidence, *, mirrored: bool) -> np.ndarray:
-        """With `mirrored`, the mean of the answers for the window and for its mirror image."""
-        turned = evidence.transposed(self._axes)
-        maps = features(self._appearance, turned, self.spacing_mm[self._axes]).to(self._device)[None]
-        network = trained_network(self._device)
-        answer = network(maps)[0].sigmoid()
-        if mirrored:
-            answer = (answer + network(maps.flip(2, 3, 4))[0].flip(0, 1, 2).sigmoid()) / 2
-        return answer.cpu().numpy().transpose(np.argsort(self._axes))
+        """With `mirrored`, the mean of the answers for the window and for its mirror image, each on a thread."""
+        maps = features(self._appearance, evidence.transposed(self._axes), self.spacing_mm[self._axes])
+        maps, network = maps.to(self._device), trained_network(self._device)
+
+        def answer(flips: list[int]) -> torch.Tensor:
+            return network(maps.flip(flips)[None])[0].flip(flips).sigmoid()
+
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(answer, [-3, -2, -1]) if mirrored else None
+            mean = answer([]) if other is None else (answer([]) + other.result()) / 2
+        return mean.cpu().numpy().transpose(np.argsort(self._axes))
