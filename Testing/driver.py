@@ -58,6 +58,16 @@ class Driver:
         layout.SetViewArrangement(getattr(layout, LAYOUTS[name]))
         self.pump()
 
+    def toggle_row(self, widget, row):
+        """A click on its check box."""
+        area = widget.visualItemRect(widget.item(row))
+        point = area.center()
+        point.setX(area.left() + 10)
+        self.click(widget.viewport(), point)
+
+    def click_at(self, name, point_ras):
+        self.drag(name, point_ras, point_ras)
+
     def wait_until(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         while self.pump() or not condition():

@@ -6,6 +6,7 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/__init__.py
   UQSegmentationLib/old_slicer.py
   UQSegmentationLib/panel/__init__.py
+  UQSegmentationLib/panel/click_part.py
   UQSegmentationLib/panel/cohort_part.py
   UQSegmentationLib/panel/lesion_table.py
   UQSegmentationLib/panel/lesions_part.py
@@ -17,6 +18,7 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/panel/scan_choice.py
   UQSegmentationLib/panel/setup_part.py
   UQSegmentationLib/panel/summary_part.py
+  UQSegmentationLib/panel/view_clicks.py
   UQSegmentationLib/panel/widgets.py
   UQSegmentationLib/scene/__init__.py
   UQSegmentationLib/scene/colouring.py
@@ -227,6 +229,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/plain.py
   uqseg/progress.py
   uqseg/reviewing/__init__.py
+  uqseg/reviewing/clicked.py
   uqseg/reviewing/from_scene.py
   uqseg/reviewing/open_review.py
   uqseg/reviewing/scans.py
@@ -271,9 +274,11 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/walker/inputs.py
   uqseg/walker/linear.py
   uqseg/walker/loop.py
+  uqseg/walker/messages.py
   uqseg/walker/multigrid.py
   uqseg/walker/oblique_grid.py
   uqseg/walker/packing.py
+  uqseg/walker/patch.py
   uqseg/walker/plane.py
   uqseg/walker/prior/__init__.py
   uqseg/walker/prior/appearance.py

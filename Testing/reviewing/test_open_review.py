@@ -58,6 +58,40 @@ def test_every_file_shows_the_decisions_and_undo_outlives_the_save(folder, scan_
     assert contents(folder)["lesions.csv"] == before["lesions.csv"]
 
 
+def test_a_click_adds_a_missed_lesion_and_bad_clicks_change_nothing(folder, scan_files):
+    (taken, *_), (missed, _, suv) = toys.BLOBS[0], toys.BLOBS[3]
+    review = uqseg.open_review(folder, **scan_files)
+    for voxel, cause in ((taken, "in lesion 1"), ((0, 0, 32), "no voxel"), ((1, 2), "three indices")):
+        with pytest.raises(uqseg.InputError, match=cause):
+            review.add_click(voxel)
+    with pytest.raises(uqseg.InputError, match=r"ct=\.\.\., pet="):
+        uqseg.open_review(folder).add_click(missed)
+    assert not review.events
+    number = review.add_click(missed)
+    review.save()
+    reopened = uqseg.open_review(folder)
+    assert reopened.lesion_at(missed).id == number == 4
+    assert reopened.lesion(number)["suv_max"] == pytest.approx(suv, abs=0.3)
+    reopened.undo()
+    assert reopened.lesion_at(missed) is None
+
+
+def test_a_clicked_lesion_takes_no_others_voxels_and_is_never_cut_by_its_surroundings(folder, scan_files, monkeypatch):
+    """A bar stands in for the walker's answer. It runs from the click through lesion 1, which is rejected."""
+    monkeypatch.setattr("uqseg.reviewing.clicked._FIRST_REACH_VOXELS", 8)
+    review = uqseg.open_review(folder, **scan_files)
+    review.reject(1)
+
+    def bar(surroundings):
+        mask = np.zeros(surroundings.image.shape[1:], bool)
+        mask[*surroundings.voxel[:2]] = True
+        return mask
+
+    monkeypatch.setattr("uqseg.reviewing.clicked.Surroundings.grow", bar)
+    added = review.lesion(review.add_click((10, 12, 28)))
+    assert added.voxels.tolist() == [[10, 12, column] for column in range(15, 32)]
+
+
 def test_an_outline_is_never_measured_without_its_scan_or_on_another(folder, scan_files):
     with pytest.raises(uqseg.InputError, match=r"open_review\(folder, ct=..., pet=...\)"):
         uqseg.open_review(folder).add(CORNER)

@@ -92,8 +92,11 @@ def test_a_structure_from_one_drawn_slice_to_apply(desktop, panel, volume):
     assert len(set(asked)) == 4
     assert all(np.array_equal(plane.take(mask), plane.take(TRUTH)) for plane in asked)
     table = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLPlotSeriesNode").GetTableNode()
-    assert slicer.util.arrayFromTableColumn(table, "Slices confirmed").tolist() == [1, 2, 3, 4, 5]
+    assert slicer.util.arrayFromTableColumn(table, "Slices and clicks").tolist() == [1, 2, 3, 4, 5]
     assert np.diff(slicer.util.arrayFromTableColumn(table, "Estimated error, %")[[0, -1]]) < 0
+    assert correction.errors[0].describe() in panel.ui.errorLabel.text
+    assert "likely" in panel.ui.errorLabel.text
+    assert not panel.ui.structureBox.visible
     assert target.GetSegmentation().GetNumberOfSegments() == 1
     desktop.click(panel.ui.applyButton)
     arrays = [
@@ -123,6 +126,9 @@ def test_skip_undo_and_a_slice_of_the_users_own_choice(desktop, panel):
     desktop.settle()
     assert np.array_equal(correction.mask, before)
     assert (correction.slices, correction.question.axis, correction.question.index) == (1, 0, 28)
+    assert [view(name).GetOrientation() for name in VIEWS] == list(VIEWS.values())
+    desktop.scroll("Red", 1)
+    assert view_centre("Red")[2] == pytest.approx(80 + 2.5)
 
 
 def test_strokes_made_while_it_solves_are_kept(desktop, panel):
@@ -173,15 +179,18 @@ def test_the_working_box_can_be_adjusted_and_grows_back_around_the_structure(des
     desktop.click(panel.ui.boxCheck)
     box = correction.node.GetNodeReference("Box")
     assert box.GetDisplayVisibility()
-    whole, mask = box.GetSize(), correction.mask
+    found, mask = box.GetSize(), correction.mask
     stroke(desktop, asked_view(panel))
     assert np.array_equal(correction.mask, mask)
     box.SetSize(20, 20, 20)
     desktop.press("1")
     assert not box.GetDisplayVisibility()
     answer(desktop, panel)
-    assert 20 < box.GetSize()[0] < whole[0] or 20 < box.GetSize()[2] < whole[2]
+    assert min(box.GetSize()) > 30
     assert np.array_equal(correction.mask[20], TRUTH[20])
+    box.SetSize(300, 300, 300)
+    answer(desktop, panel)
+    assert found != box.GetSize() == (88, 96, 100)
 
 
 def test_cancel_leaves_an_existing_segment_as_it_was(desktop, panel, volume):
@@ -250,7 +259,7 @@ def test_the_editors_undo_does_not_reach_back_past_a_confirmation(desktop, panel
 
 def test_a_held_key_confirms_once(desktop, panel):
     correction = draw_first(desktop, panel)
-    desktop.hold("N", 3)
+    desktop.hold("N")
     desktop.settle()
     assert correction.slices == 2
 
@@ -335,6 +344,21 @@ def test_a_stroke_in_another_view_during_an_oblique_question_is_kept_whole(deskt
     assert state_of_views() == before_views
 
 
+def test_a_click_on_an_oblique_slice_keeps_the_question_and_its_strokes(desktop, panel):
+    desktop.click(panel.ui.obliqueCheck)
+    correction = draw_first(desktop, panel)
+    question, name, before = correction.question, asked_view(panel), correction.mask
+    stroke(desktop, name)
+    painted, views_before = correction.mask & ~before, state_of_views()
+    desktop.press("I")
+    desktop.click_at(name, view_centre(name))
+    desktop.settle()
+    assert (len(correction.marks), correction.question, state_of_views()) == (1, question, views_before)
+    assert question.is_oblique and painted.any() and correction.mask[painted].all()
+    confirm(desktop)
+    assert correction.slices == 2
+
+
 def test_strokes_on_an_oblique_slice_that_was_scrolled_past_confirm_no_other_slice(desktop, panel):
     desktop.click(panel.ui.obliqueCheck)
     correction = draw_first(desktop, panel)
@@ -358,20 +382,6 @@ def test_deleting_a_node_under_a_correction_breaks_nothing(desktop, panel, role)
     desktop.answers.append(True)
     desktop.click(panel.ui.discardButton)
     assert panel.ui.startButton.visible
-
-
-def test_a_view_keeps_its_name_and_scrolls_the_usual_way(desktop, panel):
-    correction = draw_first(desktop, panel)
-    for _ in range(12):
-        if asked_view(panel) == "Red":
-            break
-        desktop.press("K")
-        desktop.settle()
-    assert correction.question.axis == 0
-    assert [view(name).GetOrientation() for name in VIEWS] == list(VIEWS.values())
-    before = view_centre("Red")[2]
-    desktop.scroll("Red", 1)
-    assert view_centre("Red")[2] == pytest.approx(before + 2.5)
 
 
 def test_a_tilted_scan_is_painted_on_its_own_slices(desktop, volume, panel):

@@ -10,7 +10,7 @@ import slicer
 
 import toys
 from driver import VIEWS, paint, view, view_centre
-from steps import centre, column, export, layers, outside, run
+from steps import centre, column, export, layers, outside, run, state_of_views
 from uqseg.export.colours import SELECTED
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import WORLD
@@ -73,6 +73,49 @@ def test_a_review_from_the_first_click_to_the_export(desktop, panel, tmp_path):
     assert sorted(row["decision"] for row in rows) == ["", "accepted", "accepted", "rejected"]
     desktop.press("U")
     assert "Saved" not in ui.statusLabel.text
+
+
+def test_a_click_adds_a_missed_lesion_which_can_be_corrected_or_taken_back(desktop, panel, nodes, turned, tmp_path):
+    for node in nodes.values():
+        node.SetAndObserveTransformNodeID(turned.GetID())
+    ui, review = panel.ui, run(desktop, panel)
+    before, missed = [dict(row) for row in review.result.table], centre(review.candidates[0])
+
+    def click_at(point):
+        view("Red").JumpSliceByCentering(*point)
+        shown = state_of_views()
+        desktop.click_at("Red", point)
+        desktop.settle()
+        assert state_of_views() == shown
+
+    desktop.press("C")
+    click_at(missed + np.array([500, 0, 0]))
+    assert "not on this result's scan" in ui.statusLabel.text
+    click_at(centre(review.lesion(2)))
+    assert ui.statusLabel.text.startswith("That is lesion 2")
+    assert ui.reasonLabel.text.startswith("Lesion 2")
+    click_at(missed)  # the button was for one click
+    assert review.result.table == before
+
+    desktop.open_page(ui.tabs, ui.missedPage)
+    desktop.press("C")
+    click_at(missed)
+    assert ui.reasonLabel.text == "Lesion 4: Added by the reader."
+    assert review.result.table[:3] == before
+    assert np.linalg.norm(centre(review.lesion(4)) - missed) < 6
+    assert review.lesion(4)["suv_max"] == pytest.approx(toys.BLOBS[3][2], abs=0.3)
+    assert f"{review.totals['volume_ml']:.1f} ml" in ui.headlineLabel.text
+
+    desktop.click(ui.correctButton)
+    correction = desktop.widget("UQActiveLearning").panel.correction
+    desktop.settle()
+    assert np.array_equal(np.argwhere(correction.mask), review.voxels_of(4))
+    desktop.answers.append(True)
+    desktop.click(desktop.widget("UQActiveLearning").panel.ui.discardButton)
+    desktop.save_and_reopen(tmp_path / "scene.mrb")
+    desktop.press("U")
+    assert panel.reviews.review.result.table == before
+    assert panel.reviews.review.segmentation.GetSegmentation().GetNumberOfSegments() == 3
 
 
 def test_the_keys_do_nothing_in_another_module_or_on_another_page(desktop, panel):

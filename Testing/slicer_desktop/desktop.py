@@ -158,6 +158,13 @@ class Desktop(Driver):
         self._mouse.release(mouse.Button.left)
         self._let_events_arrive()
 
+    def double_click_at(self, name, point_ras):
+        self.hover(name, point_ras)
+        qt.QApplication.setDoubleClickInterval(2000)
+        self._mouse.click(mouse.Button.left, 2)
+        self._let_events_arrive()
+        qt.QApplication.setDoubleClickInterval(1)
+
     def right_click(self):
         self._mouse.click(mouse.Button.right)
         self._let_events_arrive()

@@ -20,7 +20,7 @@ from PySide6 import QtCore, QtGui, QtTest, QtWidgets
 from driver import MODULES, Driver, view
 from slicer_harness import pythonqt, scene
 from slicer_harness.pythonqt import unwrap, wrap
-from slicer_harness.widgets import QUiLoader, qMRMLPlotView, qMRMLSegmentEditorWidget
+from slicer_harness.widgets import QUiLoader, qMRMLPlotView, qMRMLSegmentEditorWidget, qSlicerLayoutManager
 from UQSegmentationLib.scene.environment import close_worker
 
 PANEL_PIXELS = (395, 525)  # what Slicer leaves to a module on a screen of 1366 x 768
@@ -60,8 +60,12 @@ class qSlicerAbstractModuleWidget(QtWidgets.QWidget):
 class qSlicerApplication(QtCore.QObject):
     startupCompleted = QtCore.Signal()
 
+    def __init__(self):
+        super().__init__()
+        self._layout_manager = qSlicerLayoutManager()
+
     def layoutManager(self):
-        return None
+        return self._layout_manager
 
     def majorVersion(self):
         return 5
@@ -226,6 +230,11 @@ class Desktop(Driver):
         for editor in self.application.topLevelWidgets():
             if isinstance(editor, qMRMLSegmentEditorWidget):
                 editor.stroke(view(name), *ends)
+        interactor = slicer.app.layoutManager().sliceWidget(name).sliceView().interactor()
+        to_pixels = np.linalg.inv(slicer.util.arrayFromVTKMatrix(view(name).GetXYToRAS()))[:2]
+        for event, point in (("LeftButtonPress", start_ras), ("MouseMove", end_ras), ("LeftButtonRelease", end_ras)):
+            interactor.SetEventPosition(*(to_pixels @ [*point, 1]).round().astype(int))
+            interactor.InvokeEvent(f"{event}Event")
         self.pump()
 
     def paint_in_segment_editor(self, name, start_ras, end_ras):

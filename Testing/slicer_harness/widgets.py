@@ -8,7 +8,7 @@ import vtk
 from PySide6 import QtCore, QtUiTools, QtWidgets
 from PySide6.QtCore import Signal
 
-from driver import apply_brush
+from driver import VIEWS, apply_brush
 
 
 class qMRMLWidget(QtWidgets.QWidget):
@@ -157,6 +157,40 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
 
         self.logic.SaveStateForUndo()
         apply_brush(self.logic, under_brush, erase=self.effect.name == "Erase")
+
+
+class qMRMLSliceView(QtWidgets.QWidget):
+    def __init__(self):
+        super().__init__()
+        self._interactor = vtk.vtkGenericRenderWindowInteractor()
+
+    def interactor(self):
+        return self._interactor
+
+    def setViewCursor(self, cursor):
+        self.setCursor(cursor)
+
+    def unsetViewCursor(self):
+        self.unsetCursor()
+
+
+class qMRMLSliceWidget:
+    def __init__(self):
+        self._view = qMRMLSliceView()
+
+    def sliceView(self):
+        return self._view
+
+
+class qSlicerLayoutManager:
+    def __init__(self):
+        self._widgets = {name: qMRMLSliceWidget() for name in VIEWS}
+
+    def sliceViewNames(self):
+        return tuple(self._widgets)
+
+    def sliceWidget(self, name):
+        return self._widgets[name]
 
 
 class qMRMLPlotView(QtWidgets.QWidget):

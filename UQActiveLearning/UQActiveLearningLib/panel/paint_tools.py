@@ -1,4 +1,4 @@
-"""A few of the Segment Editor's tools behind buttons of our own. The editor itself would fill the panel."""
+"""The clicks, and a few of the Segment Editor's tools, behind buttons of our own. The editor would fill the panel."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any
 
 import slicer
 
-from UQActiveLearningLib.scene.canvas import WORKING
+from UQSegmentationLib.panel.view_clicks import ViewClicks
 from UQSegmentationLib.panel.widgets import on, timer
 from UQSegmentationLib.scene.frame import in_scene
 from UQSegmentationLib.scene.segment_editor import editor_node
 
+INSIDE, OUTSIDE = "Inside", "Outside"
 _TAG = "UQActiveLearning"
 _UNDO_STATES = 10
 
@@ -19,10 +20,12 @@ _UNDO_STATES = 10
 class PaintTools:
     """`tool` is the user's choice. It takes the mouse only while `switch` is on. `on_pick` follows a new choice."""
 
-    def __init__(self, ui: Any, on_pick: Callable[[], None]) -> None:
-        self._ui, self._on_pick = ui, on_pick
+    def __init__(self, ui: Any, clicks: ViewClicks, on_pick: Callable[[], None]) -> None:
+        self._ui, self._clicks, self._on_pick = ui, clicks, on_pick
         self.tool: str | None = "Paint"
         self._buttons = {
+            INSIDE: ui.insideButton,
+            OUTSIDE: ui.outsideButton,
             "Paint": ui.paintButton,
             "Draw": ui.drawButton,
             "Erase": ui.eraseButton,
@@ -40,26 +43,33 @@ class PaintTools:
         on(ui.redoStrokeButton, "clicked()", slicer.util.findChild(editor, "RedoButton").click)
         on(ui.brushSlider, "valueChanged(int)", lambda _: self._size_brush())
 
-    def attach(self, segmentation: Any, source: Any) -> None:
+    def attach(self, segmentation: Any, segment_id: str, source: Any) -> None:
         editor = self.editor
         if not in_scene(editor.mrmlSegmentEditorNode()):  # closing or loading a scene can take it away
             editor.setMRMLSegmentEditorNode(editor_node(_TAG))
         if segmentation is None:
             self.let_go()
-        elif editor.segmentationNode() is not segmentation:
+            return
+        if editor.segmentationNode() is not segmentation:
             editor.setSegmentationNode(segmentation)
             editor.setSourceVolumeNode(source)
-            editor.setCurrentSegmentID(WORKING.id)
             self.forget_strokes()
             self._size_brush()
+        if editor.mrmlSegmentEditorNode().GetSelectedSegmentID() != segment_id:
+            editor.setCurrentSegmentID(segment_id)
 
     def switch(self, active: bool) -> None:
         wanted, effect = self.tool if active else None, self.editor.activeEffect()
-        if wanted is None:
+        is_clicking = wanted in (INSIDE, OUTSIDE)
+        if not is_clicking:  # first, since each tool sets the pointer's shape
+            self._clicks.switch(False)
+        if wanted is None or is_clicking:
             self.editor.setActiveEffect(None)
         elif effect is None or effect.name != wanted:
             self.editor.setActiveEffectByName(wanted)
             _shape_brush()
+        if is_clicking:
+            self._clicks.switch(True)
         for tool, button in self._buttons.items():
             button.setChecked(tool == wanted)
 

@@ -1,4 +1,4 @@
-"""The panel for correcting a structure slice by slice."""
+"""The panel for correcting structures by slices and clicks."""
 
 from __future__ import annotations
 
@@ -7,17 +7,20 @@ from typing import Any
 
 import slicer
 
-from UQActiveLearningLib.panel.paint_tools import PaintTools, PointerWatch
+from UQActiveLearningLib.panel.paint_tools import OUTSIDE, PaintTools, PointerWatch
+from UQActiveLearningLib.panel.start_part import StartPart
+from UQActiveLearningLib.scene.canvas import working_id
 from UQActiveLearningLib.scene.correction import Correction
 from UQActiveLearningLib.scene.logic import CorrectionLogic
 from UQActiveLearningLib.scene.plot import ProgressPlot
 from uqseg.errors import InputError
+from uqseg.export.colours import hex_colour
+from uqseg.walker.error_estimate import ErrorEstimate
 from UQSegmentationLib.panel.runner import Runner
-from UQSegmentationLib.panel.widgets import Keys, SceneWatch, bind_selector, fill_combo, load_ui, on, setting
-from UQSegmentationLib.scene import scans
+from UQSegmentationLib.panel.view_clicks import Gesture, ViewClicks
+from UQSegmentationLib.panel.widgets import Keys, SceneWatch, fill_combo, load_ui, on, setting
 from UQSegmentationLib.scene.review import SceneReview
 
-_STRATEGIES = {"default": "Recommended", "paper": "Plain walker, four energies", "ensemble": "Plain walker, ensemble"}
 _FROM_REVIEW = "UQActiveLearning.fromReview"
 
 
@@ -27,13 +30,10 @@ class Panel:
         ui, self._logic, self._entered = self.ui, logic, False
         self.correction: Correction | None = None
         self.runner = Runner(ui, self._refresh)
-        self.tools = PaintTools(ui, self._tool_picked)
+        self.tools = PaintTools(ui, ViewClicks(self._clicked, self._dragged), self._tool_picked)
         self.plot = ProgressPlot(ui.plotBox)
-        for selector in (ui.volumeSelector, ui.secondSelector, ui.segmentationSelector):
-            bind_selector(selector, self._offer_start)
-        self._loaded: list[Any] = []
-        self._offered: list[Any] = []
-        fill_combo(ui.strategyCombo, _STRATEGIES)
+        self._starter = StartPart(ui, logic)
+        on(ui.structureCombo, "activated(int)", self._choose)
         buttons = {
             ui.startButton: self._start,
             ui.confirmButton: self._confirm,
@@ -43,10 +43,12 @@ class Panel:
             ui.discardButton: self._discard,
             ui.uncertaintyCheck: lambda: self._present.show_uncertainty(ui.uncertaintyCheck.checked),
             ui.boxCheck: self._refresh,
+            ui.switchButton: lambda: self._choose(self._present.chosen % len(self._present.structures)),
         }
         for button, action in buttons.items():
             on(button, "clicked()", action)
         keys = {"N": ui.confirmButton, "K": ui.skipButton, "U": ui.undoButton}
+        keys |= {"I": ui.insideButton, "O": ui.outsideButton, "S": ui.switchButton}
         keys |= {"1": ui.paintButton, "2": ui.drawButton, "3": ui.eraseButton, "4": ui.traceButton}
         keys |= {"Z": ui.undoStrokeButton, "Ctrl+Z": ui.undoStrokeButton, "Y": ui.redoStrokeButton}
         self._keys = Keys(self.widget, {key: [button] for key, button in keys.items()})
@@ -75,7 +77,7 @@ class Panel:
     def correct_lesion(self, review: SceneReview, number: int) -> None:
         if self._logic.corrections():
             raise InputError("Another correction is under way; apply or cancel it first.")
-        correction = self._logic.startFromLesion(review, number, **self._options())
+        correction = self._logic.startFromLesion(review, number, **self._starter.options)
         correction.node.SetAttribute(_FROM_REVIEW, "yes")
         self._begin(correction)
 
@@ -84,17 +86,9 @@ class Panel:
         assert self.correction is not None  # the buttons are hidden without one
         return self.correction
 
-    def _options(self) -> dict[str, Any]:
-        return {"strategy": self.ui.strategyCombo.currentData, "oblique": self.ui.obliqueCheck.checked}
-
     def _start(self) -> None:
-        ui = self.ui
-        target = {
-            "segmentation": ui.segmentationSelector.currentNode(),
-            "segment_id": ui.segmentCombo.currentData or None,
-        }
-        volume, second = ui.volumeSelector.currentNode(), ui.secondSelector.currentNode()
-        self._begin(self._logic.start(volume, second=None if second is volume else second, **target, **self._options()))
+        if (correction := self._starter.start()) is not None:
+            self._begin(correction)
 
     def _begin(self, correction: Correction) -> None:
         self._take(correction)
@@ -106,20 +100,43 @@ class Panel:
         self.ui.uncertaintyCheck.setChecked(True)
         if correction is not None:
             correction.show_uncertainty(True)
+            names = {str(at): structure.name for at, structure in enumerate(correction.structures)}
+            fill_combo(self.ui.structureCombo, names)
+
+    def _choose(self, at: int) -> None:
+        self._present.chosen = at + 1
+        self._refresh()
 
     def _confirm(self) -> None:
+        waiting = self._present.question if self._present.is_question_waiting else None
         if self._present.confirm():
             self._step(lambda _: None)
-        else:
-            self._strokes_settled()
+            return
+        self._strokes_settled()
+        if self._present.question != waiting:
             self.runner.say("This slice was out of view, so nothing was confirmed. Check it now.")
 
+    def _clicked(self, gesture: Gesture) -> None:
+        if self.correction is None:
+            return
+        if len(voxels := self.correction.voxels_under(gesture.view, gesture.points)):
+            self._step(lambda correction: correction.add_scribble(voxels, self.tools.tool != OUTSIDE))
+        else:
+            self.runner.say("That click was not on the scan, so it does not count.")
+
+    def _dragged(self, gesture: Gesture) -> None:
+        self._present.show_marks(self._present.voxels_under(gesture.view, gesture.points), self.tools.tool != OUTSIDE)
+
     def _step(self, record: Callable[[Correction], None]) -> None:
+        """What is recorded while the worker is busy is solved as soon as it has answered."""
         record(self._present)
         self._strokes_settled()
-        if self._present.needs_solving:
+        if self._present.needs_solving and not self.runner.busy:
             self._logic.python = setting("python")
-            self.runner.run(self._present.start_solve(), lambda _: self._strokes_settled())
+            self.runner.run(self._present.start_solve(), self._answered)
+
+    def _answered(self, answer: None) -> None:
+        self._step(lambda _: None)
 
     def _strokes_settled(self) -> None:
         self._refresh()
@@ -161,49 +178,37 @@ class Panel:
         self.plot.show(self.correction.history if self.correction else [])
         if self.correction is None:
             self.tools.let_go()
-            self._choose_scans()
-            self._offer_start()
+            self._starter.refresh()
         else:
             self._show_work(self.correction)
 
-    def _choose_scans(self) -> None:
-        """Only when a volume has come, so that a choice of none stands."""
-        ui, loaded = self.ui, scans.loaded_volumes()
-        if set(loaded) - set(self._loaded) and ui.volumeSelector.currentNode() in (None, *self._offered):
-            evident = scans.evident_scans({})
-            self._offered = list(filter(None, (evident["pet"], evident["ct"])))
-            if not self._offered and len(loaded) == 1:
-                self._offered = loaded
-            first, second, *_ = *self._offered, None, None
-            ui.volumeSelector.setCurrentNode(first)
-            ui.secondSelector.setCurrentNode(second)
-        self._loaded = loaded
-
-    def _offer_start(self) -> None:
-        ui, node = self.ui, self.ui.segmentationSelector.currentNode()
-        segments = {"": "A new one, from a slice that I draw"}
-        if node is not None:
-            segments |= {
-                i: node.GetSegmentation().GetSegment(i).GetName() for i in node.GetSegmentation().GetSegmentIDs()
-            }
-        fill_combo(ui.segmentCombo, segments, ui.segmentCombo.currentData)
-        ui.startButton.setEnabled(ui.volumeSelector.currentNode() is not None)
-
     def _show_work(self, correction: Correction) -> None:
-        ui, free, history = self.ui, not self.runner.busy, correction.history
+        ui, free, is_waiting = self.ui, not self.runner.busy, correction.is_question_waiting
         box, paintable = correction.node.GetNodeReference("Box"), correction.canvas.painted_node
-        self.tools.attach(paintable, correction.volume)
+        self.tools.attach(paintable, working_id(correction.chosen), correction.volume)
         self.tools.switch(self._entered and not ui.boxCheck.checked and None not in (paintable, correction.volume))
+        correction.show_marks()
+        ui.structureBox.setVisible(len(correction.structures) > 1)
+        ui.structureCombo.setCurrentIndex(correction.chosen - 1)
+        ui.colourLabel.setStyleSheet(f"background: {hex_colour(correction.structures[correction.chosen - 1].colour)}")
         ui.promptLabel.setText(correction.prompt())
+        ui.confirmButton.setText("Go on (N)" if is_waiting else "This slice is now right (N)")
         ui.confirmButton.setEnabled(free)
-        ui.skipButton.setEnabled(free and correction.question is not None)
-        ui.undoButton.setEnabled(free and correction.slices > 0)
+        ui.skipButton.setEnabled(free and correction.question is not None and not is_waiting)
+        ui.undoButton.setEnabled(bool(correction.slices or correction.marks))
         ui.applyButton.setEnabled(free)
         ui.boxCheck.setEnabled(box is not None)
         if box is not None:
             box.SetDisplayVisibility(ui.boxCheck.checked)
-        ui.errorLabel.setText(
-            f"Slices confirmed: {correction.slices}. About {history[-1][1]:.0%} is still wrong, by estimate."
-            if history
-            else ""
-        )
+        ui.errorLabel.setText(_progress(correction))
+
+
+def _progress(correction: Correction) -> str:
+    counts = f"Slices confirmed: {correction.slices}." + f" Clicks: {len(correction.marks)}." * bool(correction.marks)
+    errors, at = correction.errors, correction.chosen - 1
+    if correction.needs_solving:
+        return counts
+    if len(errors) == 1:
+        return f"{counts} {errors[0].describe()}"
+    own = f"{correction.structures[at].name}: {errors[at].describe()}"
+    return f"{counts}\n{own}\nOn average: {ErrorEstimate.mean(errors).describe()}"

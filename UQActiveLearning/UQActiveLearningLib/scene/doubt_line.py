@@ -7,11 +7,23 @@ from typing import Any
 import slicer
 
 from uqseg.export.colours import colour_at
-from UQSegmentationLib.scene.frame import grid_of, in_scene
+from uqseg.imaging.volume import Volume
+from UQSegmentationLib.scene import colouring
+from UQSegmentationLib.scene.frame import Frame, grid_of, in_scene
 from UQSegmentationLib.scene.outlines import new_outline, surface
 from UQSegmentationLib.scene.state import remove_nodes
 
 _LEVEL_PERCENT = 25  # of the highest uncertainty
+
+
+def store_uncertainty(owner: Any, frame: Frame, uncertainty: Volume) -> None:
+    """In a volume node of the correction's own, which is saved with the scene."""
+    if (node := owner.GetNodeReference("Uncertainty")) is None:
+        node = frame.add_volume(uncertainty, f"{owner.GetName()} uncertainty")
+        colouring.colour_map(node, 100, hidden_below=12)
+        owner.SetNodeReferenceID("Uncertainty", node.GetID())
+    else:
+        frame.put_volume(node, uncertainty)
 
 
 class DoubtLine:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from UQActiveLearningLib.scene.correction import FORMAT_VERSION, KIND, Correction
+from UQActiveLearningLib.scene.correction import Correction
+from UQActiveLearningLib.scene.correction_state import KIND, CorrectionState, write_correction
+from UQActiveLearningLib.scene.structures import read_structures, show_segments, structures_of
 from uqseg.errors import InputError
 from uqseg.findings.kinds import MapName
 from uqseg.imaging.grid import Grid
-from uqseg.imaging.outline import NO_VOXELS
 from uqseg.imaging.resample import resample
 from uqseg.walker import STRATEGIES
-from uqseg.walker.box import around, box_of
-from uqseg.walker.loop import SliceLoop
-from uqseg.walker.packing import pack, pack_voxels
+from uqseg.walker.box import around, corner_of
+from uqseg.walker.messages import Prior
+from uqseg.walker.patch import Patch
 from UQSegmentationLib.scene.environment import shared_worker
 from UQSegmentationLib.scene.frame import Frame, grid_of, in_scene, own_frame
-from UQSegmentationLib.scene.labelmaps import read_segment
 from UQSegmentationLib.scene.review import SceneReview
-from UQSegmentationLib.scene.state import new_state_node, state_nodes, write_state
+from UQSegmentationLib.scene.state import new_state_node, state_nodes
 
 _corrections: dict[Any, Correction] = {}
 
@@ -36,6 +37,9 @@ class CorrectionLogic:
         second: Any = None,
         segmentation: Any = None,
         segment_id: str | None = None,
+        segment_ids: Sequence[str] = (),
+        new: Sequence[str] = (),
+        separate: bool = False,
         strategy: str = "default",
         oblique: bool = False,
         probability: Any = None,
@@ -45,38 +49,31 @@ class CorrectionLogic:
 
         The result goes into `segment_id` of `segmentation`; either is made if it is not given. `probability` (in
         percent) and `uncertainty` are volume nodes that say how far to believe the segment.
+
+        For several structures at once, give `segment_ids`, and the names of any `new` ones; they are numbered from 1
+        in that order. Segments that overlap are refused, unless `separate` lets the smaller keep what they share.
         """
         if strategy not in STRATEGIES:
             raise InputError(f"There is no strategy {strategy!r}; choose from {', '.join(STRATEGIES)}.")
         if volume is None:
             raise InputError("Choose the scan to draw on.")
-        if segment_id and (segmentation is None or segmentation.GetSegmentation().GetSegment(segment_id) is None):
-            raise InputError(f"The segmentation has no segment {segment_id!r}.")
+        if segment_id and segment_ids:
+            raise InputError("Give segment_id for one segment or segment_ids for several, not both.")
+        structures = structures_of(segmentation, [segment_id] if segment_id else segment_ids, new)
+        if len(structures) > 1 and (probability is not None or uncertainty is not None):
+            raise InputError("A probability or an uncertainty is of one structure; leave them out for several.")
         frame = own_frame(volume)
         frame.volume(volume)  # refuses one that is empty or in colour
         grid = grid_of(volume)
-        voxels = read_segment(segmentation, segment_id, frame, grid) if segment_id else NO_VOXELS
-        display = segmentation.GetDisplayNode() if segment_id else None
+        labels = read_structures(segmentation, structures, frame, grid, separate=separate)
+        prior = _prior(labels, frame, grid, probability, uncertainty) if labels else Prior()
         node = new_state_node(KIND, "Correction")
         for role, other in (("Volume", volume), ("Second", second), ("Target", segmentation)):
             node.SetNodeReferenceID(role, other and other.GetID())
-        state: dict[str, Any] = {
-            "grid": grid.to_json(),
-            "segment": segment_id,
-            "was_visible": bool(display and display.GetSegmentVisibility(segment_id)),
-            "strategy": strategy,
-            "oblique": oblique,
-            "priors": _priors(voxels, frame, grid, probability, uncertainty) if len(voxels) else {},
-            "expected": pack_voxels(voxels),
-            "overlay": True,
-            "box": None,
-            **SliceLoop().to_json(),
-        }
-        write_state(node, state, FORMAT_VERSION)
-        if display:
-            display.SetSegmentVisibility(segment_id, False)
+        write_correction(node, CorrectionState(grid, structures, strategy, bool(oblique), prior, labels))
+        show_segments(segmentation, structures, False)
         correction = next(each for each in self.corrections() if each.node is node)
-        correction.canvas.show(voxels)
+        correction.canvas.show(labels)
         correction.prepare_views()
         return correction
 
@@ -99,23 +96,22 @@ class CorrectionLogic:
     def corrections(self) -> list[Correction]:
         """Those under way in the scene, oldest first."""
         for node in [node for node in _corrections if not in_scene(node)]:
-            _corrections.pop(node).show_uncertainty(False)
+            _corrections.pop(node).hide_lines()
         for node in state_nodes(KIND):
             if node not in _corrections:
                 _corrections[node] = Correction(node, lambda: shared_worker(self.python))
         return list(_corrections.values())
 
 
-def _priors(voxels: np.ndarray, frame: Frame, grid: Grid, probability: Any, uncertainty: Any) -> dict[str, Any]:
-    """In percent, around the segment. The segment decides what is inside, since it may have been edited."""
-    box = around(box_of(voxels), grid.spacing_mm, grid.shape)
-    part, inside = grid.cropped(box), np.zeros([side.stop - side.start for side in box], bool)
-    inside[*(voxels - [side.start for side in box]).T] = True
-    maps = {"prior": np.where(inside, 90, 10)}
+def _prior(labels: Patch, frame: Frame, grid: Grid, probability: Any, uncertainty: Any) -> Prior:
+    """The maps are kept around the segment. That decides what is inside, since it may have been edited."""
+    box = around(labels.box, grid.spacing_mm, grid.shape)
+    part, believed, doubted = grid.cropped(box), None, None
     if probability is not None:
         percent = resample(frame.volume(probability), part, fill=0).round()
-        maps["prior"] = np.where(inside, percent.clip(55, 100), np.where(percent > 50, 0, percent.clip(0, 45)))
+        outside = np.where(percent > 50, 0, percent.clip(0, 45))
+        believed = Patch.of(corner_of(box), np.where(labels.within(box), percent.clip(55, 100), outside))
     if uncertainty is not None:
         doubt = resample(frame.volume(uncertainty), part, fill=0).clip(0)
-        maps["prior_uncertainty"] = 100 * doubt / max(float(doubt.max()), 1e-9)
-    return {name: {"grid": part.to_json(), **pack(values)} for name, values in maps.items()}
+        doubted = Patch.of(corner_of(box), doubt * (100 / max(float(doubt.max()), 1e-9)))
+    return Prior(labels, believed, doubted)

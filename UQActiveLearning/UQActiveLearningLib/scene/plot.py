@@ -1,4 +1,4 @@
-"""The plot of the estimated error against the slices confirmed."""
+"""The plot of the estimated error against the slices and clicks given."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from UQSegmentationLib.scene.frame import in_scene
 from UQSegmentationLib.scene.state import remove_nodes
 from UQSegmentationLib.scene.table import fill_table
 
-_SLICES, _ERROR = "Slices confirmed", "Estimated error, %"
+_SLICES, _ERROR = "Slices and clicks", "Estimated error, %"
 
 
 class ProgressPlot:

@@ -10,6 +10,7 @@ import numpy as np
 from UQActiveLearningLib.scene.canvas import Canvas
 from UQActiveLearningLib.scene.slice_views import SliceViews
 from uqseg.imaging.grid import Grid
+from uqseg.walker.patch import Patch
 from uqseg.walker.plane import Plane
 from UQSegmentationLib.scene import colouring, views
 from UQSegmentationLib.scene.frame import Frame
@@ -45,14 +46,14 @@ class Stage:
         for view in views.slice_views():
             self.near().align(view)
 
-    def go_to(self, plane: Plane, voxels: np.ndarray) -> Any:
+    def go_to(self, plane: Plane, labels: Patch, *, zoom: bool) -> Any:
         """Centre the views on the structure there, and zoom to the working box. Returns the view that has the plane."""
         self.prepare()
-        on_plane = voxels[plane.holds(voxels)]
-        slices = self.near(on_plane if len(on_plane) else voxels)
+        on_plane = labels.voxels_on(plane)
+        slices = self.near(on_plane if len(on_plane) else labels.some_voxels())
         if (asking := slices.view_for(plane)) is not None:
             slices.turn(asking, plane)
-        if self._box:
+        if zoom and self._box:
             box_mm = np.diff(self._box)[:, 0] * self._grid.spacing_mm
             side_mm = max(_NARROWEST_VIEW_MM, _ROOM_FOR_HANDLES * box_mm.max())
             for view in views.slice_views():
@@ -60,13 +61,15 @@ class Stage:
         views.centre_on(slices.point_on(plane))
         return asking
 
-    def planes_on_screen(self, canvas: Canvas, voxels: np.ndarray, question: Plane | None) -> dict[Any, Plane]:
-        """By view. One counts only with the scan and the outline, and with some of the `voxels` on it in sight."""
-        slices, found = self.near(voxels), {}
+    def planes_on_screen(
+        self, canvas: Canvas, labels: Patch, changed: np.ndarray, question: Plane | None
+    ) -> dict[Any, Plane]:
+        """By view. One counts only with the scan and the outline, and with some of what is on it in sight."""
+        slices, found = self.near(np.concatenate([labels.some_voxels(), changed])), {}
         for view in views.on_screen():
             plane = slices.plane_in(view, question)
             if plane is not None and views.shows(view, self._scans[0]) and canvas.is_shown_in(view):
-                on_plane = voxels[plane.holds(voxels)]
+                on_plane = np.concatenate([labels.voxels_on(plane), changed[plane.holds(changed)]])
                 if views.cuts(view, slices.index_to_ras, on_plane if len(on_plane) else slices.voxel_on(plane)[None]):
                     found[view] = plane
         return found

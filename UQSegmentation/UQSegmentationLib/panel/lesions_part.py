@@ -11,6 +11,7 @@ from uqseg.export.colours import SELECTED, lesion_colour
 from uqseg.export.wording import lesion_columns, missed_columns, reason_of
 from uqseg.findings.events import Accept, Add, Reject
 from uqseg.findings.lesion import Candidate, Lesion, Region
+from UQSegmentationLib.panel.click_part import ClickPart
 from UQSegmentationLib.panel.lesion_table import LesionTable
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.widgets import drawn_once, on
@@ -26,7 +27,8 @@ class LesionsPart:
     def __init__(self, ui: Any, logic: SegmentationLogic, runner: Runner, on_change: Callable[[], None]) -> None:
         self._ui, self._logic, self._runner, self._on_change = ui, logic, runner, on_change
         self._review: SceneReview | None = None
-        self._entered = self._editor_is_due = False
+        self._entered = self._editor_is_due = self._holds_views = False
+        self._click = ClickPart(ui, runner, self._select_in_place)
         self._spotlight = spotlight.Spotlight("Selected lesion", SELECTED)
         self._lesions = LesionTable[Lesion](ui.lesionTable, drawn_once(self.go_to_selection))
         self._missed = LesionTable[Candidate](ui.missedTable, drawn_once(self.go_to_selection))
@@ -47,6 +49,7 @@ class LesionsPart:
 
     def take(self, review: SceneReview | None) -> None:
         self._review = review
+        self._click.take(review)
         self._spotlight.clear()
         for table in (self._lesions, self._missed):
             table.show((), ())
@@ -56,6 +59,7 @@ class LesionsPart:
 
     def exit(self) -> None:
         self._entered = False
+        self._click.arm(False)
         self._spotlight.clear()
         self._point_editor()
         self._editor_is_due = True
@@ -78,6 +82,7 @@ class LesionsPart:
         if review.segmentation is None:
             self.take(review)
             return
+        self._click.refresh()
         result, method = review.result, review.method
         columns = lesion_columns(result.columns, method, brief=True)
         self._lesions.show(columns, review.lesions, lambda lesion: lesion_colour(lesion, method))
@@ -92,7 +97,7 @@ class LesionsPart:
     def go_to_selection(self) -> None:
         if self._review is None or self._review.segmentation is None:
             return
-        if row := self._table.chosen:
+        if (row := self._table.chosen) and not self._holds_views:
             spotlight.go_to(self._review, row, self._voxels(row))
         self._show_selection()
 
@@ -144,7 +149,7 @@ class LesionsPart:
         """And show what it changed."""
         event = self._present.undo()
         self._on_change()
-        if isinstance(event, Add):
+        if isinstance(event, Add) and not event.by_hand:
             self._ui.tabs.setCurrentWidget(self._ui.missedPage)
             numbers = (row.id for row in self._missed.rows if row.outline == event.lesion.outline)
             self._select(self._missed, next(numbers, None))
@@ -158,6 +163,16 @@ class LesionsPart:
             table.choose(number)
             self.go_to_selection()
         self._on_change()
+
+    def _select_in_place(self, number: int) -> None:
+        """The reader is looking at it, so no view moves."""
+        self._on_change()
+        self._holds_views = True
+        try:
+            self._ui.tabs.setCurrentWidget(self._ui.lesionsPage)
+            self._select(self._lesions, number)
+        finally:
+            self._holds_views = False
 
     def _correct(self) -> None:
         if row := self._lesions.chosen:

@@ -26,6 +26,7 @@ class Panel:
         self.cohort = CohortPart(ui, logic, self.runner, self.reviews)
         keys = {
             "A": [ui.acceptButton, ui.addMissedButton],
+            "C": [ui.clickButton, ui.clickMissedButton],
             "X": [ui.rejectButton],
             "N": [ui.nextButton, ui.nextMissedButton],
             "U": [ui.undoButton, ui.undoMissedButton],

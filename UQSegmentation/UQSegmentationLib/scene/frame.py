@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +84,16 @@ class Frame:
         transform = vtk.vtkGeneralTransform()
         slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(self.parent, None, transform)
         return np.array(transform.TransformPoint((np.linalg.inv(self.matrix) @ LPS_TO_RAS @ [*point_lps, 1])[:3]))
+
+    def voxels_at(self, grid: Grid, points_ras: Sequence[Sequence[float]]) -> np.ndarray:
+        """The grid's voxels at these points of the world, if it has any there: one a row, each once, and in order."""
+        transform = vtk.vtkGeneralTransform()
+        slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(None, self.parent, transform)
+        points = np.array([(*transform.TransformPoint(point), 1) for point in points_ras])
+        indices = grid.to_index((points @ (LPS_TO_RAS @ self.matrix).T)[:, :3])
+        voxels = np.floor(indices.round(3) + 0.5).astype(np.intp)  # midway between two slices, Slicer shows the later
+        voxels = voxels[((voxels >= 0) & (voxels < grid.shape)).all(1)]
+        return voxels[np.sort(np.unique(voxels, axis=0, return_index=True)[1])]
 
     def index_to_world(self, grid: Grid, near_index: np.ndarray) -> np.ndarray:
         """From an array index to RAS, 4 x 4. Under a transform that bends, it holds only near that voxel."""

@@ -12,10 +12,11 @@ from vtk.util import numpy_support
 
 from uqseg.errors import InputError
 from uqseg.export.segments import Segment
-from uqseg.imaging.grid import Box, Grid
+from uqseg.imaging.grid import Grid
 from uqseg.imaging.outline import NO_VOXELS
 from uqseg.imaging.resample import resample
 from uqseg.imaging.volume import Volume
+from uqseg.walker.patch import Patch
 from UQSegmentationLib.scene.frame import Frame
 
 LABELMAP, SURFACE = "Binary labelmap", "Closed surface"
@@ -44,8 +45,18 @@ def labelmap_of(frame: Frame, grid: Grid, voxels: np.ndarray, labels: np.ndarray
     highest = np.max(labels, initial=0)
     array = np.zeros(high - low + 1, np.uint8 if highest < 255 else np.int16 if highest < 32767 else np.int32)
     array[*(voxels - low).T] = labels
+    return _labelmap(frame, grid, low, array)
+
+
+def labelmap_of_patch(frame: Frame, grid: Grid, patch: Patch) -> Any:
+    return (
+        _labelmap(frame, grid, np.array(patch.corner), patch.values) if patch else labelmap_of(frame, grid, NO_VOXELS)
+    )
+
+
+def _labelmap(frame: Frame, grid: Grid, corner: np.ndarray, array: np.ndarray) -> Any:
     image = slicer.vtkOrientedImageData()
-    image.SetExtent(np.stack([low, high], 1)[::-1].ravel().tolist())
+    image.SetExtent(np.stack([corner, corner + array.shape - 1], 1)[::-1].ravel().tolist())
     image.SetImageToWorldMatrix(frame.ijk_to_parent(grid))
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(array.ravel(), deep=True))
     return image
@@ -106,13 +117,38 @@ def read_segments(node: Any, frame: Frame, grid: Grid) -> dict[str, np.ndarray]:
     return found
 
 
-def read_segment(node: Any, segment_id: str, frame: Frame, grid: Grid) -> np.ndarray:
-    """One segment's voxels, from a segmentation that may be under another transform than the frame's."""
+def read_labels(node: Any, segments: Sequence[Segment], frame: Frame, grid: Grid) -> Patch:
+    """These segments as one map, each with its `label`. One that has been deleted is empty."""
+    segmentation, parts = node.GetSegmentation(), []
+    for described in segments:
+        if (segment := segmentation.GetSegment(described.id)) is not None:
+            array, corner = _on_grid(segment.GetRepresentation(LABELMAP), frame, grid)
+            parts.append(Patch.of(corner, (array == segment.GetLabelValue()) * np.uint8(described.label)))
+    return Patch.layered(parts)
+
+
+def write_labels(node: Any, segments: Sequence[Segment], frame: Frame, grid: Grid, labels: Patch) -> None:
+    """The reverse of `read_labels`, for a segmentation of our own. One that has been deleted comes back."""
+    segmentation, shared = node.GetSegmentation(), labelmap_of_patch(frame, grid, labels)
+    with slicer.util.NodeModify(node):
+        for described in segments:
+            segment = segmentation.GetSegment(described.id) or slicer.vtkSegment()
+            segment.SetLabelValue(described.label)
+            segment.AddRepresentation(LABELMAP, shared)
+            if segmentation.GetSegment(described.id) is None:
+                describe(segment, described)
+                segmentation.AddSegment(segment, described.id)
+        shared.Modified()  # only this tells Slicer that the voxels are others
+
+
+def read_segment(node: Any, segment_id: str, frame: Frame, grid: Grid) -> Patch:
+    """One segment, from a segmentation that may be under another transform than the frame's."""
     image = slicer.vtkOrientedImageData()
     node.GetSegmentation().CreateRepresentation(LABELMAP)
     node.GetBinaryLabelmapRepresentation(segment_id, image)
     _move(image, node.GetParentTransformNode(), frame.parent)
-    return np.concatenate([NO_VOXELS, *_voxels_by_label(image, frame, grid).values()])
+    array, corner = _on_grid(image, frame, grid)
+    return Patch.of(corner, array != 0)
 
 
 def write_segment(node: Any, segment_id: str, labelmap: Any, frame: Frame) -> None:
@@ -135,21 +171,22 @@ def replace_segment(node: Any, segment_id: str, labelmap: Any) -> None:
     logic.SetBinaryLabelmapToSegment(labelmap, node, segment_id, logic.MODE_REPLACE)
 
 
-def voxels_in(box: Box, mask: np.ndarray) -> np.ndarray:
-    """The voxels of a mask that covers only a box of its grid."""
-    return np.argwhere(mask) + np.array([side.start for side in box])
-
-
-def _voxels_by_label(image: Any, frame: Frame, grid: Grid) -> dict[int, np.ndarray]:
+def _on_grid(image: Any, frame: Frame, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """As much of a labelmap as lies within the grid, and the voxel where that begins."""
     if image is None or image.IsEmpty() or image.GetPointData().GetScalars() is None:
-        return {}
+        return np.zeros((1, 1, 1), np.uint8), np.zeros(3, int)
     array, own = frame.oriented(image)
     corner = grid.to_index(own.origin_mm).round().astype(int)
     if not own.matches(grid.cropped(tuple(map(slice, corner, corner + own.shape)))):
-        array, corner = resample(Volume(array, own), grid, order=0, fill=0), np.zeros(3, int)
-    flat = np.flatnonzero(array.ravel() != 0)
+        return resample(Volume(array, own), grid, order=0, fill=0), np.zeros(3, int)
+    return array[tuple(map(slice, (-corner).clip(0), (grid.shape - corner).clip(0)))], corner.clip(0)
+
+
+def _voxels_by_label(image: Any, frame: Frame, grid: Grid) -> dict[int, np.ndarray]:
+    array, corner = _on_grid(image, frame, grid)
+    if not len(flat := np.flatnonzero(array != 0)):
+        return {}
     voxels, labels = np.stack(np.unravel_index(flat, array.shape), 1) + corner, array.ravel()[flat]
-    inside = ((voxels >= 0) & (voxels < grid.shape)).all(1)
-    order = np.argsort(labels[inside], kind="stable")
-    present, firsts = np.unique(labels[inside][order], return_index=True)
-    return dict(zip(present.tolist(), np.split(voxels[inside][order], firsts)[1:], strict=True))
+    order = np.argsort(labels, kind="stable")
+    present, firsts = np.unique(labels[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(voxels[order], firsts)[1:], strict=True))

@@ -104,7 +104,7 @@ class SegmentationLogic:
             _reviews.pop(node).close()
         for node in state_nodes(KIND):
             if node not in _reviews:
-                _reviews[node] = SceneReview(node)
+                _reviews[node] = SceneReview(node, lambda: self.worker)
         return list(_reviews.values())
 
     def show(self, review: SceneReview) -> None:

@@ -10,6 +10,9 @@ import vtk
 from vtk.util import numpy_support
 
 from uqseg.export.colours import Colour
+from uqseg.imaging.grid import Grid
+from uqseg.imaging.outline import Outline
+from UQSegmentationLib.scene.frame import Frame
 
 
 def new_outline(name: str, colour: Colour, width_px: int, *, in_3d: bool = False) -> Any:
@@ -50,3 +53,27 @@ def surface(values: np.ndarray, level: float, ijk_to_ras: np.ndarray) -> Any:
         points[:] = points @ ijk_to_ras[:3, :3].T + ijk_to_ras[:3, 3]
         found.GetPoints().Modified()
     return found
+
+
+def around_voxels(frame: Frame, grid: Grid, voxels: np.ndarray) -> Any:
+    """The surface of some voxels, one a row, under the frame's parent."""
+    outline = Outline.of(voxels)
+    return surface(outline.mask, 0.5, slicer.util.arrayFromVTKMatrix(frame.ijk_to_parent(grid.cropped(outline.box))))
+
+
+def ball(centre: np.ndarray, radius: float) -> Any:
+    sphere = vtk.vtkSphereSource()
+    sphere.SetCenter(*centre)
+    sphere.SetRadius(radius)
+    sphere.SetThetaResolution(32)
+    sphere.SetPhiResolution(17)
+    sphere.Update()
+    return sphere.GetOutput()
+
+
+def joined(*shapes: Any) -> Any:
+    joiner = vtk.vtkAppendPolyData()
+    for shape in shapes:
+        joiner.AddInputData(shape)
+    joiner.Update()
+    return joiner.GetOutput()

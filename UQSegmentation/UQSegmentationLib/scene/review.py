@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import slicer
+from numpy.typing import ArrayLike
 
 from uqseg.errors import InputError
 from uqseg.export.segments import missed_segment
@@ -19,13 +20,17 @@ from uqseg.findings.scoring import MethodRecord
 from uqseg.findings.study import Study
 from uqseg.imaging.outline import NO_VOXELS, Outline
 from uqseg.imaging.volume import Volume
+from uqseg.reviewing.clicked import LesionClick
+from uqseg.worker.client import Worker
 from UQSegmentationLib.scene import colouring, views
 from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import read_segments
 from UQSegmentationLib.scene.review_mirror import ReviewMirror
 from UQSegmentationLib.scene.review_state import IMAGE_ROLES, OWN_ROLES, frame_of, read_review, write_work
 from UQSegmentationLib.scene.state import remove_nodes
+from UQSegmentationLib.scene.tasks import Task
 
+_CLICKED = "UQSegmentation.clicked"  # the uids of the lesions that came from a click, which no editor can undo
 _EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
 
 
@@ -36,8 +41,8 @@ class SceneReview(Review):
     edit happens, and must be quick.
     """
 
-    def __init__(self, node: Any) -> None:
-        self.node = node
+    def __init__(self, node: Any, get_worker: Callable[[], Worker]) -> None:
+        self.node, self._get_worker = node, get_worker
         stored, self._state = read_review(node)
         super().__init__(stored.computed, stored.events, measured=stored.measured)
         self.grid = self.computed.grid
@@ -143,6 +148,28 @@ class SceneReview(Review):
             self.redraw(added, Outline.of(painted))
         return added
 
+    def add_click(self, voxel: ArrayLike) -> int:
+        """Add the lesion at a voxel of `grid`, given as three indices, and return its id."""
+        return self.start_click(voxel).wait()
+
+    def start_click(self, voxel: ArrayLike) -> Task[int]:
+        study = self._study()
+        if study.fingerprints.keys() - study.images.keys():
+            raise InputError("A click needs the scan that the result was made from, and that is not in the scene.")
+        click = LesionClick(self, study.images, voxel)
+
+        def grow() -> Task[int]:
+            job = self._get_worker().submit("grow", **vars(click.surroundings()))
+            return Task(job, take, [self.node, self.segmentation, *self.scans])
+
+        def take(mask: np.ndarray) -> int | Task[int]:
+            if (number := click.take(mask)) is None:
+                return grow()
+            self.node.SetAttribute(_CLICKED, " ".join([*self._clicked, self.lesion(number).uid]))
+            return number
+
+        return grow()
+
     def colour_by(self, method: str) -> None:
         methods = self.computed.scoring.methods if self.computed.scoring else {}
         if method not in methods:
@@ -183,6 +210,10 @@ class SceneReview(Review):
         self._take_up_edits()
         return super()._replay
 
+    @property
+    def _clicked(self) -> list[str]:
+        return (self.node.GetAttribute(_CLICKED) or "").split()
+
     def _study(self) -> Study:
         return self.computed.study.with_images(self.images())
 
@@ -193,7 +224,7 @@ class SceneReview(Review):
         """Drawing is undone in the editor that it was done in."""
         is_drawing = isinstance(event, Redraw)
         if isinstance(event, Add) and (standing := self._replay.standings.get(event.lesion.uid)):
-            is_drawing = event.by_hand or standing.redrawn is not None
+            is_drawing = (event.by_hand and event.lesion.uid not in self._clicked) or standing.redrawn is not None
         return not is_drawing and super()._may_undo(event)
 
     def _set_events(self, events: Sequence[Event]) -> None:

@@ -11,10 +11,9 @@ import vtk
 
 from uqseg.export.colours import Colour
 from uqseg.findings.lesion import Region
-from uqseg.imaging.outline import Outline
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import in_scene
-from UQSegmentationLib.scene.outlines import new_outline, surface
+from UQSegmentationLib.scene.outlines import around_voxels, ball, joined, new_outline
 from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.state import remove_nodes
 
@@ -41,9 +40,9 @@ class Spotlight:
         self._marked, frame = lesions, review.frame
         to_parent = slicer.util.arrayFromVTKMatrix(frame.ijk_to_parent(review.grid))
         balls = [((to_parent @ [*voxels.mean(0)[::-1], 1])[:3], _radius_mm(review, voxels)) for voxels in lesions]
-        outline = [_outline(review, lesions[0])] if len(lesions) == 1 else []
-        in_slices = _joined(*outline, *(_ball(*ball) for ball in balls))
-        in_3d = _joined(*(_ring(*ball, normal) for ball in balls for normal in np.eye(3)))
+        outline = [around_voxels(frame, review.grid, lesions[0])] if len(lesions) == 1 else []
+        in_slices = joined(*outline, *(ball(*each) for each in balls))
+        in_3d = joined(*(_ring(*each, normal) for each in balls for normal in np.eye(3)))
         for model, shape in zip(self._models, (in_slices, in_3d), strict=True):
             with slicer.util.NodeModify(model):
                 model.SetAndObserveTransformNodeID(frame.parent and frame.parent.GetID())
@@ -96,22 +95,6 @@ def _radius_mm(review: SceneReview, voxels: np.ndarray) -> float:
     return float(farthest_mm + spacing_mm.max() + _RING_MARGIN_MM)
 
 
-def _outline(review: SceneReview, voxels: np.ndarray) -> Any:
-    outline = Outline.of(voxels)
-    part = review.grid.cropped(outline.box)
-    return surface(outline.mask, 0.5, slicer.util.arrayFromVTKMatrix(review.frame.ijk_to_parent(part)))
-
-
-def _ball(centre: np.ndarray, radius: float) -> Any:
-    ball = vtk.vtkSphereSource()
-    ball.SetCenter(*centre)
-    ball.SetRadius(radius)
-    ball.SetThetaResolution(32)
-    ball.SetPhiResolution(17)
-    ball.Update()
-    return ball.GetOutput()
-
-
 def _ring(centre: np.ndarray, radius: float, normal: np.ndarray) -> Any:
     ring = vtk.vtkRegularPolygonSource()
     ring.SetCenter(*centre)
@@ -121,11 +104,3 @@ def _ring(centre: np.ndarray, radius: float, normal: np.ndarray) -> Any:
     ring.GeneratePolygonOff()
     ring.Update()
     return ring.GetOutput()
-
-
-def _joined(*shapes: Any) -> Any:
-    joiner = vtk.vtkAppendPolyData()
-    for shape in shapes:
-        joiner.AddInputData(shape)
-    joiner.Update()
-    return joiner.GetOutput()

@@ -20,12 +20,15 @@ _POLL_S = 0.01
 
 
 class Task(Generic[Answer]):
-    """Call `poll` from a timer, or `wait`. If a node in `needs` leaves the scene, the task is cancelled."""
+    """Call `poll` from a timer, or `wait`. If a node in `needs` leaves the scene, the task is cancelled.
+
+    `then` makes the task's answer from the job's, or gives another task to go on with.
+    """
 
     def __init__(
         self,
         job: Job | Installation,
-        then: Callable[[Any], Answer] = lambda answer: answer,
+        then: Callable[[Any], Answer | Task[Answer]] = lambda answer: answer,
         needs: Sequence[Any] = (),
     ) -> None:
         self.job, self._then, self._needs = job, then, [node for node in needs if node is not None]
@@ -38,7 +41,11 @@ class Task(Generic[Answer]):
                 self.job.cancel()
                 raise CancelledError("Cancelled, because the scene was closed or one of its volumes was deleted.")
             if self.job.poll():
-                self.answer, self._done, self.job.answer = self._then(self.job.answer), True, None
+                answer, self.job.answer = self._then(self.job.answer), None
+                if isinstance(answer, Task):
+                    self.job, self._then = answer.job, answer._then
+                else:
+                    self.answer, self._done = answer, True
         return self._done
 
     def wait(self, progress: Progress = silent) -> Answer:

@@ -56,6 +56,13 @@ def cuts(view: Any, index_to_ras: np.ndarray, voxels: np.ndarray) -> bool:
     return bool((np.abs(places - half_size) <= half_size + reach * 1.001).all(1).any())
 
 
+def points_along(view: Any, start: tuple[int, int], end: tuple[int, int]) -> list[list[float]]:
+    """In RAS, one for each pixel of a straight line in a view."""
+    pixels = np.linspace(start, end, 1 + np.abs(np.subtract(start, end)).max())
+    to_ras = slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())[:3]
+    return (pixels @ to_ras[:, :2].T + to_ras[:, 3]).tolist()
+
+
 def show_layers(background: Any, foreground: Any = None, opacity: float = 0.5) -> None:
     for composite in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         with slicer.util.NodeModify(composite):

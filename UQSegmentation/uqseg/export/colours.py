@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,5 +38,5 @@ def lesion_colour(lesion: Lesion, method: MethodRecord) -> Colour:
     return colour_at(method.position(lesion))
 
 
-def hex_colour(colour: Colour) -> str:
+def hex_colour(colour: Sequence[float]) -> str:
     return "#" + "".join(f"{round(255 * part):02x}" for part in colour)

@@ -85,7 +85,10 @@ class Redraw(Event):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Add(Event):
-    """Of a possibly missed region, unless `by_hand`. `overlapped` says that it was put over a lesion of the model."""
+    """Of a possibly missed region, unless `by_hand`: drawn, or outlined from a click.
+
+    `overlapped` says that it was put over a lesion of the model.
+    """
 
     lesion: Sighting
     by_hand: bool

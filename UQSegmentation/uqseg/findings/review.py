@@ -12,6 +12,7 @@ import numpy as np
 
 from uqseg.errors import InputError
 from uqseg.findings.events import Accept, Add, Event, Redraw, Reject, Undo, in_force, joined
+from uqseg.findings.kinds import Decision
 from uqseg.findings.lesion import Candidate, Lesion, Measurements, Region, records_of, uid_of
 from uqseg.findings.replay import Replay, Standing, overlapping, sighting_of
 from uqseg.findings.result import Result
@@ -105,6 +106,11 @@ class Review:
     def candidate(self, number: int) -> Candidate:
         """The possibly missed region with this id."""
         return _with_id(self.result.candidates, number, "possibly missed region")
+
+    def lesion_at(self, voxel: Sequence[int]) -> Lesion | None:
+        """The one that holds this voxel, given as three indices. One that counts comes before a rejected one."""
+        holding = [lesion for lesion in self.result.lesions if lesion.outline.holds(np.array([voxel]))[0]]
+        return min(holding, key=lambda lesion: lesion.decision is Decision.REJECTED, default=None)
 
     def beyond(self, position: float) -> list[int]:
         """The ids of the untouched lesions at or past a place on the method's scale, from 0 (certain) to 1."""

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
 from uqseg.calibration.reviewed_scans import note_review
 from uqseg.cohort.digests import are_at_hand, digest_of_files
 from uqseg.cohort.index import entry_of
@@ -17,6 +19,7 @@ from uqseg.export.write_folder import ResultFolder, Saved
 from uqseg.findings.review import Review
 from uqseg.findings.study import Study
 from uqseg.imaging.files import Source
+from uqseg.reviewing.clicked import LesionClick
 from uqseg.reviewing.scans import by_role, read_study
 
 
@@ -61,6 +64,19 @@ class SavableReview(Review):
             self._begin(replace(self.computed, study=study), self.events, self.measured)
         return self.computed.study
 
+    def add_click(self, voxel: ArrayLike) -> int:
+        """Add the lesion at a voxel of the result's grid, given as three indices, and return its id.
+
+        It is outlined as by `ActiveSession.add_click`, and takes no voxel of another lesion.
+
+        Raises:
+            InputError: If the voxel is beyond the grid or in a lesion, or the scan was not given.
+        """
+        click, number = LesionClick(self, self._study().images, voxel), None
+        while number is None:
+            number = click.take(click.surroundings().grow())
+        return number
+
     def save(self, folder: str | os.PathLike[str] | None = None) -> None:
         """Write `review.json`, and bring the other files, and a batch's tables, in line with it.
 
@@ -102,8 +118,8 @@ def open_review(
     Args:
         folder: Any result's folder, a batch's case too, from any release.
         reader: The name to record. By default the user's login name.
-        ct: With `pet`, or `image` for any other first channel, the scan. Only `redraw` and `add` need it, to measure
-            the new outline, and a batch's case finds its own.
+        ct: With `pet`, or `image` for any other first channel, the scan. Only `redraw`, `add` and `add_click` need
+            it, and a batch's case finds its own.
 
     Raises:
         InputError: If the folder holds no result or a damaged one, or the scan is not the one that it was made from.

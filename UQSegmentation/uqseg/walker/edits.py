@@ -1,4 +1,4 @@
-"""A user's strokes, as voxels one a row: which slices they amount to, and how they join the walker's answer."""
+"""A user's strokes that are not confirmed yet: which slices they amount to, and how they join the walker's answer."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from uqseg.walker.patch import Patch
 from uqseg.walker.plane import Plane
-from uqseg.walker.prompts import DrawnSlice
 
 
 def slices_holding(changed: np.ndarray, preferred: Sequence[Plane]) -> list[Plane]:
@@ -22,26 +22,21 @@ def slices_holding(changed: np.ndarray, preferred: Sequence[Plane]) -> list[Plan
     return planes
 
 
-def differences(first: np.ndarray, second: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """The voxels that are in only one of the two."""
-    flat = np.setxor1d(_flat(first, shape), _flat(second, shape), assume_unique=True)
-    return np.stack(np.unravel_index(flat, shape), 1)
+def strokes_in(shown: Patch, filled: Patch, earlier: Patch) -> Patch:
+    """For each voxel that the user has painted or erased, one more than its structure.
+
+    `earlier` strokes that still show are kept, even where the walker has come to agree: it may not do so for ever.
+    """
+    kept = earlier.voxels[shown.at(earlier.voxels) + 1 == earlier.at(earlier.voxels)]
+    voxels = np.concatenate([kept, shown.differences(filled)])
+    return Patch().with_voxels(voxels, shown.at(voxels) + 1)
 
 
-def overwritten(voxels: np.ndarray, slices: Sequence[DrawnSlice], shape: Sequence[int]) -> np.ndarray:
-    for drawn in slices:
-        voxels = np.concatenate([voxels[~drawn.plane.holds(voxels)], drawn.voxels_of(1)])
-    return voxels
+def with_strokes(filled: Patch, strokes: Patch) -> Patch:
+    return filled.with_voxels(strokes.voxels, strokes.at(strokes.voxels) - 1)
 
 
-def with_strokes(solved: np.ndarray, before: np.ndarray, after: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """`solved`, with what was painted and erased between `before` and `after`."""
-    flat_before, flat_after = _flat(before, shape), _flat(after, shape)
-    if np.array_equal(flat_before, flat_after):
-        return solved
-    erased, painted = flat_before[~np.isin(flat_before, flat_after)], after[~np.isin(flat_after, flat_before)]
-    return np.concatenate([solved[~np.isin(_flat(solved, shape), erased)], painted])
-
-
-def _flat(voxels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    return np.ravel_multi_index(tuple(voxels.T), shape)
+def without_slices(strokes: Patch, planes: Sequence[Plane]) -> Patch:
+    for plane in planes:
+        strokes = strokes.with_voxels(strokes.voxels_on(plane), 0)
+    return strokes

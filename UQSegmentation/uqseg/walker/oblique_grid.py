@@ -29,15 +29,13 @@ class ObliqueGrid:
         spacing = np.array([scan.spacing_mm.min(), pixel_mm, pixel_mm])
         self.grid = Grid((1, *size), spacing, direction, origin + basis @ self._first * pixel_mm)
 
-    def draw(self, mask: np.ndarray) -> np.ndarray:
-        """A mask on the plane, as voxels of `grid`, one a row. `read` gives it back exactly."""
+    def draw(self, labels: np.ndarray) -> np.ndarray:
+        """What lies on the plane, as an array on `grid`. `read` gives it back exactly."""
         pixels = np.moveaxis(np.indices(self.grid.shape[1:]), 0, -1) + self._first
         nearest = (pixels @ np.linalg.inv(self._to_pixels)).round().astype(int)
         inside = ((nearest >= 0) & (nearest < self._shape)).all(-1)
-        return np.argwhere((inside & mask[*np.moveaxis(nearest * inside[..., None], -1, 0)])[None])
+        return (inside * labels[*np.moveaxis(nearest * inside[..., None], -1, 0)])[None]
 
-    def read(self, voxels: np.ndarray) -> np.ndarray:
-        painted = np.zeros(self.grid.shape[1:], bool)
-        painted[*voxels[:, 1:].T] = True
+    def read(self, painted: np.ndarray) -> np.ndarray:
         pixels = (np.moveaxis(np.indices(self._shape), 0, -1) @ self._to_pixels - self._first).round().astype(int)
-        return painted[*np.moveaxis(pixels, -1, 0)]
+        return painted[0, *np.moveaxis(pixels, -1, 0)]

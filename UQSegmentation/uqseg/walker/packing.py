@@ -8,25 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from uqseg.imaging.outline import Outline
-
 
 def pack(array: np.ndarray) -> dict[str, Any]:
     """For booleans and numbers up to 255."""
     return {
         "shape": array.shape,
-        "bytes": base64.b64encode(zlib.compress(array.astype(np.uint8).tobytes(), 1)).decode(),
+        "bytes": base64.b64encode(zlib.compress(np.asarray(array, np.uint8).tobytes(), 1)).decode(),
     }
 
 
 def unpack(packed: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(zlib.decompress(base64.b64decode(packed["bytes"])), np.uint8).reshape(packed["shape"]).copy()
-
-
-def pack_voxels(voxels: np.ndarray) -> dict[str, Any]:
-    outline = Outline.of(voxels)
-    return {"corner": outline.corner, **pack(outline.mask)}
-
-
-def unpack_voxels(packed: dict[str, Any]) -> np.ndarray:
-    return np.argwhere(unpack(packed)) + packed["corner"]

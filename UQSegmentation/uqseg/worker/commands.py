@@ -14,9 +14,12 @@ from uqseg.imaging.grid import Grid
 from uqseg.model.catalogue import Entry
 from uqseg.model.nnunet.folder import find_model
 from uqseg.model.settings import ModelSettings, save_settings
+from uqseg.plain import from_plain
 from uqseg.progress import Progress
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from uqseg.model.model import Model
     from uqseg.walker.session import ActiveSession
 
@@ -116,13 +119,21 @@ class Commands:
     ) -> dict[str, Any]:
         """`start` begins a new session; without it, the last one goes on."""
         from uqseg.walker.loop import SliceLoop
+        from uqseg.walker.messages import Prior
         from uqseg.walker.remote import begin, next_round
 
         progress("Filling the volume", 0)
         if start is not None:
-            self._session = begin(**start)
+            self._session = begin(prior=from_plain(Prior, start.pop("prior")), **start)
         assert self._session is not None
-        return next_round(self._session, SliceLoop.from_json(loop), oblique=oblique)
+        return next_round(self._session, SliceLoop.from_json(loop), oblique=oblique).to_message()
+
+    def grow(self, *, progress: Progress, **surroundings: Any) -> np.ndarray:
+        """The lesion at a click. It leaves a correction's session alone."""
+        progress("Outlining the lesion", 0)
+        from uqseg.reviewing.clicked import Surroundings
+
+        return Surroundings(**surroundings).grow()
 
     def _model(self, where: str, progress: Progress, folds: Sequence[int | str] | None = None) -> Model:
         """The model of the last job, unless it is another, its files have changed, or it lacks a fold."""
