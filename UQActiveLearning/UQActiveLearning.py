@@ -21,8 +21,8 @@ class UQActiveLearning(ScriptedLoadableModule):
         parent.dependencies = ["UQSegmentation"]
         parent.contributors = ["The UQSegmentation contributors"]
         parent.helpText = (
-            "Draw one slice. The module fills the volume and takes you to the slice where a correction helps most. "
-            "Research software, not a medical device."
+            "Click in a structure, or draw one slice. The module fills the volume and takes you to the slice where a "
+            "correction helps most. Research software, not a medical device."
         )
         parent.acknowledgementText = "After Top, Hamarneh and Abugharbieh (2011), and S. Kim (2023)."
 

@@ -72,6 +72,8 @@ def test_a_click_adds_a_missed_lesion_and_bad_clicks_change_nothing(folder, scan
     reopened = uqseg.open_review(folder)
     assert reopened.lesion_at(missed).id == number == 4
     assert reopened.lesion(number)["suv_max"] == pytest.approx(suv, abs=0.3)
+    assert "click" in column(folder / "lesions.csv", "reason")[3]
+    assert "click" in reopened.lesion(number).trust.reason
     reopened.undo()
     assert reopened.lesion_at(missed) is None
 

@@ -173,23 +173,23 @@ def test_several_structures_from_segments_and_from_nothing(desktop, panel, volum
     click(desktop, "I", LEFT)
     assert dice(correction.labels == 3, BALLS[1]) > 0.6
     assert f"cyst: {correction.errors[2].describe()}" in ui.errorLabel.text
-    desktop.press("S")
-    desktop.press("1")
-    desktop.drag("Red", LEFT, LEFT + np.array([0, 6, 0]))
-    painted = correction.labels[18]
-    assert painted[voxel_at(LEFT)[1:]] == 1  # the brush takes it from the other
-
     desktop.save_and_reopen(tmp_path / "scene.mrb")
     desktop.pump()
-    correction = panel.correction
+    correction, rim = panel.correction, LEFT + np.array([0, 8, 0])
     target, volume = map(correction.node.GetNodeReference, ("Target", "Volume"))
+    assert (correction.chosen, correction.labels[voxel_at(rim)]) == (3, 3)
     view("Red").JumpSliceByCentering(0, 0, 36)
+    ui.brushSlider.value = 1
+    desktop.press("S")
+    desktop.drag("Red", rim, rim + np.array([0, 6, 0]))
+    painted = correction.labels[18]
+    assert [painted[voxel_at(point)[1:]] for point in (rim, LEFT)] == [1, 3]  # the brush takes it from the other
     confirm(desktop)
     labels = correction.labels
     assert correction.slices == 1
     assert np.array_equal(labels[18], painted)
     for name in ("promptLabel", "structureCombo", "insideButton", "errorLabel", "applyButton", "plotBox"):
-        assert desktop.is_in_view(getattr(ui, name)), name
+        desktop.wait_until(lambda name=name: desktop.is_in_view(getattr(ui, name)), 5)
     assert panel.widget.width <= width
     desktop.click(ui.applyButton)
     segmentation = target.GetSegmentation()

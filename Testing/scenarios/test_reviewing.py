@@ -100,7 +100,7 @@ def test_a_click_adds_a_missed_lesion_which_can_be_corrected_or_taken_back(deskt
     desktop.open_page(ui.tabs, ui.missedPage)
     desktop.press("C")
     click_at(missed)
-    assert ui.reasonLabel.text == "Lesion 4: Added by the reader."
+    assert ui.reasonLabel.text == "Lesion 4: Added from the reader's click."
     assert review.result.table[:3] == before
     assert np.linalg.norm(centre(review.lesion(4)) - missed) < 6
     assert review.lesion(4)["suv_max"] == pytest.approx(toys.BLOBS[3][2], abs=0.3)

@@ -18,7 +18,7 @@ from uqseg.export.colours import hex_colour
 from uqseg.walker.error_estimate import ErrorEstimate
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.view_clicks import Gesture, ViewClicks
-from UQSegmentationLib.panel.widgets import Keys, SceneWatch, fill_combo, load_ui, on, setting
+from UQSegmentationLib.panel.widgets import Keys, Room, SceneWatch, fill_combo, load_ui, on, setting
 from UQSegmentationLib.scene.review import SceneReview
 
 _FROM_REVIEW = "UQActiveLearning.fromReview"
@@ -30,7 +30,8 @@ class Panel:
         ui, self._logic, self._entered = self.ui, logic, False
         self.correction: Correction | None = None
         self.runner = Runner(ui, self._refresh)
-        self.tools = PaintTools(ui, ViewClicks(self._clicked, self._dragged), self._tool_picked)
+        self._clicks = ViewClicks(self._clicked, self._dragged)
+        self.tools = PaintTools(ui, self._clicks, self._tool_picked)
         self.plot = ProgressPlot(ui.plotBox)
         self._starter = StartPart(ui, logic)
         on(ui.structureCombo, "activated(int)", self._choose)
@@ -53,19 +54,21 @@ class Panel:
         keys |= {"Z": ui.undoStrokeButton, "Ctrl+Z": ui.undoStrokeButton, "Y": ui.redoStrokeButton}
         self._keys = Keys(self.widget, {key: [button] for key, button in keys.items()})
         self._watch = SceneWatch(self._refresh, self._let_go)
-        self._pointer = PointerWatch(self._pointer_moved)
+        self._pointer, self._room = PointerWatch(self._pointer_moved), Room()
         self._refresh()
 
     def enter(self) -> None:
         self._entered = True
         self._keys.switch(True)
         self._pointer.start()
+        self._room.make()
         self._refresh()
 
     def exit(self) -> None:
         self._entered = False
         self._keys.switch(False)
         self._pointer.stop()
+        self._room.give_back()
         self.tools.switch(False)
 
     def cleanup(self) -> None:
@@ -187,7 +190,8 @@ class Panel:
         box, paintable = correction.node.GetNodeReference("Box"), correction.canvas.painted_node
         self.tools.attach(paintable, working_id(correction.chosen), correction.volume)
         self.tools.switch(self._entered and not ui.boxCheck.checked and None not in (paintable, correction.volume))
-        correction.show_marks()
+        if not self._clicks.is_pressed:  # that would wipe the scribble under way
+            correction.show_marks()
         ui.structureBox.setVisible(len(correction.structures) > 1)
         ui.structureCombo.setCurrentIndex(correction.chosen - 1)
         ui.colourLabel.setStyleSheet(f"background: {hex_colour(correction.structures[correction.chosen - 1].colour)}")

@@ -125,7 +125,7 @@ class Correction:
 
     def prompt(self) -> str:
         if self.is_question_waiting:
-            return "Click again where the outline is wrong, or go on to the slice that is most in doubt."
+            return "Click again, or go on to the slice that is most in doubt. That confirms any slice you painted on."
         if self.question is not None:
             kind, view = self._stage.near().describe(self.question), self._asking_view()
             where = f" in the {view.GetName().lower()} view" if view else ""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import colorsys
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import labelmap_of_patch, read_segment, write_segment
 
 _MOST_STRUCTURES = 254  # a stroke is stored as one more than its structure, in a byte
-_GOLDEN_RATIO = 0.618
+_HUES = np.linspace(1 / 3, 0.9, 257)  # green to magenta: orange is the doubt's, and red is for clicks outside
 
 
 class OverlapError(InputError):
@@ -36,17 +36,15 @@ def structures_of(target: Any, segment_ids: Sequence[str], new: Sequence[str]) -
             raise InputError(f"Name each structure once, in a list, not as {names!r}.")
     if (count := len(segment_ids) + len(new)) > _MOST_STRUCTURES:
         raise InputError(f"At most {_MOST_STRUCTURES} structures can be corrected together, not {count}.")
-    structures: list[Structure] = []
-    spare = _colours()
-    for segment_id in segment_ids:
-        if target is None or (segment := target.GetSegmentation().GetSegment(segment_id)) is None:
-            raise InputError(f"The segmentation has no segment {segment_id!r}.")
-        is_distinct = count > 1 and segment.GetColor() not in [other.colour for other in structures]
-        display = target.GetDisplayNode()
-        is_visible = bool(display and display.GetSegmentVisibility(segment_id))
-        colour = segment.GetColor() if is_distinct else next(spare)
-        structures.append(Structure(segment.GetName(), colour, segment_id, is_visible))
-    return (*structures, *(Structure(name, next(spare)) for name in new)) or (Structure(),)
+    structures = [*(_of_segment(target, segment_id) for segment_id in segment_ids), *map(Structure, new)]
+    if len(structures) < 2:
+        return (replace(structures[0], colour=SELECTED) if structures else Structure(),)
+    taken = [structure.colour for structure in structures if structure.segment_id]
+    for at, structure in enumerate(structures):
+        if not structure.segment_id or structure.colour in taken[:at]:
+            taken.append(_unlike(taken))
+            structures[at] = replace(structure, colour=taken[-1])
+    return tuple(structures)
 
 
 def read_structures(target: Any, structures: Sequence[Structure], frame: Frame, grid: Grid, *, separate: bool) -> Patch:
@@ -90,8 +88,15 @@ def show_segments(target: Any, structures: Sequence[Structure], visible: bool) -
             target.GetDisplayNode().SetSegmentVisibility(structure.segment_id, visible)
 
 
-def _colours() -> Iterator[tuple[float, ...]]:
-    """Hues far apart, from green to magenta: orange is the doubt's, and red is for clicks outside."""
-    yield SELECTED
-    for number in itertools.count():
-        yield colorsys.hsv_to_rgb(0.33 + 0.57 * ((0.85 + _GOLDEN_RATIO * number) % 1), 0.7, 1.0)
+def _of_segment(target: Any, segment_id: str) -> Structure:
+    if target is None or (segment := target.GetSegmentation().GetSegment(segment_id)) is None:
+        raise InputError(f"The segmentation has no segment {segment_id!r}.")
+    display = target.GetDisplayNode()
+    is_visible = bool(display and display.GetSegmentVisibility(segment_id))
+    return Structure(segment.GetName(), segment.GetColor(), segment_id, is_visible)
+
+
+def _unlike(colours: Sequence[Sequence[float]]) -> tuple[float, ...]:
+    """The colour whose hue is farthest from theirs."""
+    apart = np.abs(_HUES[:, None] - [colorsys.rgb_to_hsv(*colour)[0] for colour in colours])
+    return colorsys.hsv_to_rgb(float(_HUES[np.minimum(apart, 1 - apart).min(1, initial=1).argmax()]), 0.75, 1.0)

@@ -43,6 +43,10 @@ class ViewClicks:
         self._ended: list[Gesture] = []
         self._timer = timer(0, self._report, once=True)  # a message box must not open within the view's event
 
+    @property
+    def is_pressed(self) -> bool:
+        return self._gesture is not None
+
     def switch(self, active: bool) -> None:
         """Call it again when views may have been added."""
         manager = slicer.app.layoutManager()

@@ -30,7 +30,6 @@ from UQSegmentationLib.scene.review_state import IMAGE_ROLES, OWN_ROLES, frame_o
 from UQSegmentationLib.scene.state import remove_nodes
 from UQSegmentationLib.scene.tasks import Task
 
-_CLICKED = "UQSegmentation.clicked"  # the uids of the lesions that came from a click, which no editor can undo
 _EDIT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
 
 
@@ -163,10 +162,7 @@ class SceneReview(Review):
             return Task(job, take, [self.node, self.segmentation, *self.scans])
 
         def take(mask: np.ndarray) -> int | Task[int]:
-            if (number := click.take(mask)) is None:
-                return grow()
-            self.node.SetAttribute(_CLICKED, " ".join([*self._clicked, self.lesion(number).uid]))
-            return number
+            return click.take(mask) or grow()
 
         return grow()
 
@@ -210,10 +206,6 @@ class SceneReview(Review):
         self._take_up_edits()
         return super()._replay
 
-    @property
-    def _clicked(self) -> list[str]:
-        return (self.node.GetAttribute(_CLICKED) or "").split()
-
     def _study(self) -> Study:
         return self.computed.study.with_images(self.images())
 
@@ -224,7 +216,7 @@ class SceneReview(Review):
         """Drawing is undone in the editor that it was done in."""
         is_drawing = isinstance(event, Redraw)
         if isinstance(event, Add) and (standing := self._replay.standings.get(event.lesion.uid)):
-            is_drawing = (event.by_hand and event.lesion.uid not in self._clicked) or standing.redrawn is not None
+            is_drawing = (event.by_hand and not event.is_clicked) or standing.redrawn is not None
         return not is_drawing and super()._may_undo(event)
 
     def _set_events(self, events: Sequence[Event]) -> None:

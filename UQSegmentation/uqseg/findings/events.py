@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from uqseg.findings.kinds import Decision
+from uqseg.findings.lesion import uid_of
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.outline import Outline
 from uqseg.plain import from_plain, to_plain
@@ -94,6 +95,11 @@ class Add(Event):
     by_hand: bool
     overlapped: bool = False
 
+    @property
+    def is_clicked(self) -> bool:
+        """Its uid tells, so that this outlasts a save by a release that knows no clicks."""
+        return self.lesion.uid == clicked_uid(self.scan, self.lesion.id, self.lesion.outline)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Undo(Event):
@@ -101,6 +107,10 @@ class Undo(Event):
 
 
 _KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in (Accept, Reject, Redraw, Add, Undo)}
+
+
+def clicked_uid(scan: str | None, number: int, outline: Outline) -> str:
+    return uid_of(scan, "clicked", number, outline.digest)
 
 
 def in_force(events: Sequence[Event]) -> list[Event]:

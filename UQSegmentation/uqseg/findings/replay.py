@@ -158,7 +158,9 @@ class Replay:
 
     def _added_lesion(self, event: Add) -> Lesion:
         seen, taken = event.lesion, {standing.found.id for standing in self.standings.values()}
-        reason = "Added by the reader." if event.by_hand else "Added from the possibly missed regions."
+        reason = "Drawn by the reader." if event.by_hand else "Added from the possibly missed regions."
+        if event.is_clicked:
+            reason = "Added from the reader's click."
         names = self._computed.provenance.model.labels
         return Lesion(
             id=max(taken) + 1 if seen.id in taken else seen.id,

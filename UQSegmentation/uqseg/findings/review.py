@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from uqseg.errors import InputError
-from uqseg.findings.events import Accept, Add, Event, Redraw, Reject, Undo, in_force, joined
+from uqseg.findings.events import Accept, Add, Event, Redraw, Reject, Undo, clicked_uid, in_force, joined
 from uqseg.findings.kinds import Decision
 from uqseg.findings.lesion import Candidate, Lesion, Measurements, Region, records_of, uid_of
 from uqseg.findings.replay import Replay, Standing, overlapping, sighting_of
@@ -135,14 +135,18 @@ class Review:
             self._measure(outline)
             self._record(Redraw, lesion=standing.sighting(), outline=outline)
 
-    def add(self, mask: np.ndarray | Outline, *, label: int | None = None) -> int:
-        """Add a lesion, as a boolean array of the grid's shape, and return its id. `label` is its class."""
+    def add(self, mask: np.ndarray | Outline, *, label: int | None = None, clicked: bool = False) -> int:
+        """Add a lesion, as a boolean array of the grid's shape, and return its id.
+
+        `label` is its class. `clicked` says that the reader did not draw it, but had it outlined from a click.
+        """
         outline = self._outline_of(mask)
         if not outline:
             raise InputError("The mask is empty; mark the new lesion's voxels in it.")
         self._prepare_to_measure()
         measured = self._measure(outline)
-        region = Candidate(id=0, uid=uid_of(uuid.uuid4()), outline=outline, measurements=measured, support=None)
+        uid = clicked_uid(self.computed.study.digest, self._next_id, outline) if clicked else uid_of(uuid.uuid4())
+        region = Candidate(id=0, uid=uid, outline=outline, measurements=measured, support=None)
         return self._add(region, label, by_hand=True)
 
     def add_missed(self, number: int, *, label: int | None = None) -> int:
@@ -175,6 +179,10 @@ class Review:
             self._replayed = Replay(self.computed, self._events, self._measure)
         return self._replayed
 
+    @property
+    def _next_id(self) -> int:
+        return max((lesion.id for lesion in self.result.lesions), default=0) + 1
+
     def _set_events(self, events: Sequence[Event]) -> None:
         self._events, self._replayed = tuple(events), None
 
@@ -203,8 +211,7 @@ class Review:
             raise InputError("The scan was flagged and its lesions withheld; run it again with keep_flagged first.")
         if label is not None and label not in model.lesion_labels:
             raise InputError(f"The label {label!r} is not one of the lesion labels, {list(model.lesion_labels)}.")
-        number = max((lesion.id for lesion in self.result.lesions), default=0) + 1
-        seen = sighting_of(region, label or model.only_lesion_label, number)
+        seen = sighting_of(region, label or model.only_lesion_label, self._next_id)
         overlapped = bool(overlapping(region.outline, [lesion.outline for lesion in self.computed.lesions]))
         self._record(Add, lesion=seen, by_hand=by_hand, overlapped=overlapped)
         return self._replay.standings[region.uid].found.id

@@ -78,7 +78,7 @@ class LesionClick:
             free[*(voxels[others[at].holds(voxels)] - corner).T] = False
         pieces = ndimage.label(free, np.ones((3, 3, 3)))[0]
         own = free & (pieces == pieces[*(self._voxel - corner)])
-        return self._review.add(Outline.of(np.argwhere(own) + corner))
+        return self._review.add(Outline.of(np.argwhere(own) + corner), clicked=True)
 
     @property
     def _box(self) -> Box:
