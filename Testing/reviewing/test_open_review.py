@@ -92,6 +92,9 @@ def test_a_clicked_lesion_takes_no_others_voxels_and_is_never_cut_by_its_surroun
     monkeypatch.setattr("uqseg.reviewing.clicked.Surroundings.grow", bar)
     added = review.lesion(review.add_click((10, 12, 28)))
     assert added.voxels.tolist() == [[10, 12, column] for column in range(15, 32)]
+    monkeypatch.setattr("uqseg.reviewing.clicked.Surroundings.grow", lambda near: bar(near) & (np.arange(17) == 8))
+    with pytest.raises(uqseg.InputError, match="No outline"):
+        review.add_click((16, 16, 16))
 
 
 def test_an_outline_is_never_measured_without_its_scan_or_on_another(folder, scan_files):

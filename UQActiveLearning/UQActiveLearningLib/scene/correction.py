@@ -129,7 +129,8 @@ class Correction:
         if self.question is not None:
             kind, view = self._stage.near().describe(self.question), self._asking_view()
             where = f" in the {view.GetName().lower()} view" if view else ""
-            return f"Check the {kind} slice{where}, and correct it if need be."
+            what = "every structure on it" if len(self.structures) > 1 else "it"
+            return f"Check the {kind} slice{where}, and correct {what} if need be."
         if self.needs_solving:
             return "The volume is still to be filled from your slices and clicks."
         if self._has_a_start:

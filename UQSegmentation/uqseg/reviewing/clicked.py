@@ -68,6 +68,8 @@ class LesionClick:
     def take(self, mask: np.ndarray) -> int | None:
         """None if the lesion may go on beyond the surroundings, which are then wider."""
         self._check_free()  # the review may have changed meanwhile
+        if np.count_nonzero(mask) < 2:  # the clicked voxel is inside whatever the scan shows
+            raise InputError("No outline was found at that click; try the lesion's middle, or draw it.")
         corner = corner_of(self._box)
         if self._is_cut(mask):
             self._reach *= 2
