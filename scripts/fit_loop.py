@@ -44,7 +44,6 @@ SETS = {
 }
 READERS = "nodule_readers_ct/calibration"
 QUANTILES = (0.08, 0.5, 0.92)  # a little wider than four in five, since new kinds of structure stray more
-NOT_WORTH_A_SLICE = 0.01  # of Dice against the other readers, for all the slices that are left
 
 Sets = dict[str, list[Structure]]
 
@@ -85,10 +84,12 @@ def fit_choice_and_walker(sets: Sets) -> None:
     trials = {}
     for FITTED.reach in (0.08, 0.15, 0.25):
         trials[FITTED.reach] = runs = {name: each(five_slices, cases) for name, cases in sets.items()}
-        print("reach", FITTED.reach, {name: round(np.mean([e for e, _ in run]), 4) for name, run in runs.items()})
+        print(
+            "reach", FITTED.reach, {name: round(float(np.mean([e for e, _ in run])), 4) for name, run in runs.items()}
+        )
     FITTED.reach = min(trials, key=lambda reach: sum(np.mean([e for e, _ in run]) for run in trials[reach].values()))
     errors = {}
-    for pair in itertools.product((0.3, 1.0), (3.0, 10.0, 30.0)):
+    for pair in itertools.product((0.5, 1.5), (1.2, 2.5, 5.0)):
         FITTED.beta, FITTED.prior_weight = pair
         errors[pair] = [
             np.mean(each(replayed, sets[name], [loop for _, loop in run])) for name, run in trials[FITTED.reach].items()
@@ -150,29 +151,11 @@ def fit_error(sets: Sets, *, is_plain: bool) -> list[list[float]]:
     return [regression(terms, errors, quantile, weights) for quantile in QUANTILES]
 
 
-def worth_drawing(case: Readers) -> list[tuple[float, float]]:
-    """For each round, the estimate as a share of the disagreement, and what drawing every slice would still gain."""
-    return [
-        (
-            session.error.expected / max(session.error.between_readers, 1e-9),
-            case.dice(case.drawing.truth) - case.dice(session.mask),
-        )
-        for session in run_protocol(case.drawing, "default", 4)
-    ]
-
-
 def fit_readers(cases: list[Readers]) -> None:
     drawn = [case.drawing for case in cases]
     terms = np.array([[1, np.log(surface_per_volume(one.truth, one.spacing_mm))] for one in drawn])
     FITTED.readers = regression(terms, np.array([1 - case.dice(case.drawing.truth) for case in cases]), 0.5)
     FITTED.readers_largest_ml = round(max(one.truth.sum() * one.spacing_mm.prod() / 1000 for one in drawn), 1)
-    runs = each(worth_drawing, cases[::2])
-    gains = {
-        share: np.mean([next((gain for ratio, gain in run if ratio < share), 0.0) for run in runs])
-        for share in (np.arange(1, 21) / 20).tolist()
-    }
-    print("left to gain, by share:", {share: round(float(gain), 3) for share, gain in gains.items()})
-    FITTED.readers_share = max((share for share, gain in gains.items() if gain <= NOT_WORTH_A_SLICE), default=0.0)
 
 
 def main(data: Path) -> None:

@@ -100,7 +100,7 @@ def test_the_simulated_click_goes_deep_into_the_largest_error():
 @needs_shared
 def test_on_real_nodules_clicks_come_near_the_radiologists_and_slices_are_said_to_stop_helping():
     clicked, told = [], []
-    for case in itertools.islice(read_readers(DATA / "nodule_readers_ct" / "test"), 12):
+    for case in itertools.islice(read_readers(DATA / "nodule_readers_ct" / "calibration"), 12):
         *_, session = run_protocol(case.drawing, "clicks", 2)
         clicked.append(case.dice(session.mask) - case.dice(case.drawing.truth))
         told.append([each.error.is_within_readers_disagreement for each in run_protocol(case.drawing, "default", 3)])

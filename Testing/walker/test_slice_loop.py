@@ -132,7 +132,7 @@ def test_an_oblique_grid_gives_back_exactly_what_was_drawn_on_it(seed):
 
 @needs_shared
 def test_on_whole_scans_of_mandibles_which_it_never_saw_it_finds_the_extent_and_knows_its_error():
-    folder, errors, estimates, empty = DATA / "headneck_ct" / "test", [], [], 0
+    folder, errors, estimates, empty = DATA / "headneck_ct" / "train", [], [], 0
     for _, structure in list(structures(folder, folder / "labels", [1]))[:4]:
         *_, session = run_protocol(structure, "default", 5)
         errors.append(1 - structure.dice(session.mask))

@@ -9,7 +9,7 @@ from uqseg.walker.edges import conductance
 from uqseg.walker.inputs import as_tensor
 from uqseg.walker.solver import conjugate_gradients
 
-_TOLERANCE, _DECIDED, _MOST_VOXELS = 0.03, 0.47, 700_000
+_TOLERANCE, _DECIDED, _MOST_VOXELS = 0.1, 0.47, 600_000
 
 
 class _Band:

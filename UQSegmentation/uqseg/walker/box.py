@@ -11,7 +11,6 @@ from uqseg.imaging.grid import Box
 _MARGIN_MM, _MARGIN_SHARE = 12.0, 0.45
 _NEAR_MM, _NEAR_SHARE = 5.0, 0.08
 _SNUG_VOXELS, _SNUG_SHARE = 4, 0.14
-_CLICK_VOXELS = 17
 
 
 def box_of(voxels: np.ndarray) -> Box:
@@ -42,9 +41,9 @@ def around(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
     return _widened(structure, margin_mm / spacing_mm, shape)
 
 
-def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
-    """A click gives no size, so the first guess is what the scan's voxels could show in detail."""
-    return _widened(clicks, _CLICK_VOXELS * _mean_mm(spacing_mm) / spacing_mm, shape)
+def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int], reach: int = 17) -> Box:
+    """`reach` is in mean voxels, since a scan's voxels are chosen to suit what is looked for in it."""
+    return _widened(clicks, reach * _mean_mm(spacing_mm) / spacing_mm, shape)
 
 
 def snug(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:

@@ -23,10 +23,13 @@ def slice_gains(estimate: Estimate, spacing_mm: np.ndarray, shape: Sequence[int]
     """For each axis, what each slice of the image stands to settle, as a share of the structure."""
     factors, profiles = estimate.blocks.factors, []
     for axis, (side, factor) in enumerate(zip(estimate.box, factors, strict=True)):
-        sums = estimate.doubt.sum(tuple({0, 1, 2} - {axis})) * (math.prod(factors) / factor)
-        sums = np.interp((np.arange(side.stop - side.start) + 0.5) / factor - 0.5, np.arange(len(sums)), sums)
+        across, at = tuple({0, 1, 2} - {axis}), (np.arange(side.stop - side.start) + 0.5) / factor - 0.5
+        blocks = np.arange(estimate.doubt.shape[axis])
+        sums = np.interp(at, blocks, estimate.doubt.sum(across) * (math.prod(factors) / factor))
         if estimate.reach_mm:
             sums = ndimage.gaussian_filter1d(sums, estimate.reach_mm / spacing_mm[axis], mode="constant")
+        if estimate.coarse is not None:  # a slice that may turn out empty tells little of the outline
+            sums *= np.interp(at, blocks, estimate.coarse.max(across))
         profiles.append(np.zeros(shape[axis]))
         profiles[-1][side] = sums / max(1, estimate.voxel_count)
     return profiles

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from uqseg.walker.fitted import FITTED
+_TOO_WIDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,15 @@ class ErrorEstimate:
     @property
     def is_within_readers_disagreement(self) -> bool:
         """Whether more slices would only follow this reader more closely, and not come closer to other readers."""
-        return self.has_evidence and self.expected < FITTED.readers_share * self.between_readers
+        return self.has_evidence and self.high < self.between_readers
 
     def describe(self) -> str:
         """As the panel says it."""
         if not self.has_evidence:
             return "The error cannot be estimated yet."
         expected, low, high = (max(1, round(100 * value)) for value in (self.expected, self.low, self.high))
+        if self.high - self.low > _TOO_WIDE:
+            return f"Anything from {low} to {high}% may be wrong; check a slice to know more."
         text = f"About {expected}% is still wrong, by estimate (likely {min(low, high - 1)} to {high}%)."
         if self.is_within_readers_disagreement:
             text += " Radiologists differ by more on lung nodules of this size, so more slices will hardly help."

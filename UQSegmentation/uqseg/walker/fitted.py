@@ -14,8 +14,8 @@ class Fitted:
     """`beta` and `prior_weight` are the walker's. A slice settles what lies within `reach`, in the structure's radii.
 
     `error` has a row for the low end of the range, the estimate and the high end, each with a weight for every term of
-    `error_terms`; `plain_error` is the same for the plain walker. `readers` turns surface for volume into disagreement,
-    and below `readers_share` of that, more slices hardly help.
+    `error_terms`; `plain_error` is the same for the plain walker. `readers` turns surface for volume into
+    disagreement, up to `readers_largest_ml`.
     """
 
     beta: float
@@ -25,7 +25,6 @@ class Fitted:
     plain_error: list[list[float]]
     readers: list[float]
     readers_largest_ml: float
-    readers_share: float
 
 
 FITTED = Fitted(**json.loads(FILE.read_text()))

@@ -24,12 +24,13 @@ from uqseg.walker.workspace import Estimate, Workspace, expected_error
 
 _SEARCH_BLOCKS, _FINAL_BLOCKS, _MOST_GROWTHS = 60_000, 160_000, 5
 _PLAUSIBLE, _IN_DOUBT, _SURE = 0.3, 0.45, 0.7
+_CLICK_REACHES, _CLEAR_ENOUGH = (17, 45, 120), 0.2
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 
 @dataclass(frozen=True, eq=False)
 class _Sketch:
-    """`believed` is the network's probability. `kept` is the same, with pieces that touch nothing known left out."""
+    """`believed` is the network's probability. `kept` is over a half in what is taken for the structure."""
 
     window: Window
     seeds: Seeds
@@ -37,6 +38,10 @@ class _Sketch:
     believed: np.ndarray
     kept: np.ndarray
     extent: Box | None
+
+    @property
+    def raw_error(self) -> float:
+        return expected_error(self.believed, self.kept > 0.5)
 
 
 class Guided:
@@ -65,6 +70,8 @@ class Guided:
         if space.prior is not None:
             inside = self._keep_uncorrected(probability, sketch)
             probability.put(known, labels)
+        if (start := sketch.window.start) is not None:  # also where it was unsure, or is kept against the network
+            doubt += ((2 * start * (1 - start)) ** 2 + (sketch.believed - inside) ** 2 / 4) * ~sketch.evidence.known
         if space.prior_uncertainty is not None:
             hint = blocks.means(space.prior_uncertainty[box])
             doubt *= 1 + hint / max(float(hint.max()), 1e-9)
@@ -72,7 +79,7 @@ class Guided:
         radius_mm = float(np.sqrt(voxels.var(0).sum())) + 2 if len(voxels) else 2.0
         blur = (1 - 1 / max(blocks.factors)) * outline.sum() / max(1, len(voxels))
         raw_error = expected_error(sketch.believed, inside)
-        return Estimate(box, probability, doubt, blocks, known, FITTED.reach * radius_mm, raw_error, blur)
+        return Estimate(box, probability, doubt, blocks, known, FITTED.reach * radius_mm, raw_error, blur, sketch.kept)
 
     def _find_box(self, prompts: Sequence[Prompt], seen: Box, wished: Box | None) -> Box:
         """Widen a first guess until the structure ends within it, and then close in on the structure."""
@@ -80,15 +87,32 @@ class Guided:
         has_size = space.prior is not None or any(
             isinstance(prompt, DrawnSlice) and (prompt.labels == space.structure).any() for prompt in prompts
         )
-        box = wished or (boxes.around if has_size else boxes.around_clicks)(seen, space.spacing_mm, space.shape)
-        box = boxes.grown(box, seen, space.spacing_mm, space.shape)
-        for _ in range(_MOST_GROWTHS):
-            found = boxes.union([seen, self._sketch(prompts, box, _SEARCH_BLOCKS, mirrored=False).extent or seen])
-            if box == (box := boxes.grown(box, found, space.spacing_mm, space.shape)):
+        if wished or has_size:
+            box = wished or boxes.around(seen, space.spacing_mm, space.shape)
+            sketch = self._sketch(prompts, boxes.grown(box, seen, space.spacing_mm, space.shape), _SEARCH_BLOCKS)
+        else:
+            sketch = self._surest_around_clicks(prompts, seen)
+        for growths in range(_MOST_GROWTHS + 1):
+            found = boxes.union([seen, sketch.extent or seen])
+            box = boxes.grown(sketch.window.box, found, space.spacing_mm, space.shape)
+            if box == sketch.window.box or growths == _MOST_GROWTHS:
                 break
+            sketch = self._sketch(prompts, box, _SEARCH_BLOCKS)
         return box if wished else boxes.snug(found, space.spacing_mm, space.shape)
 
-    def _sketch(self, prompts: Sequence[Prompt], box: Box, most_blocks: int, *, mirrored: bool) -> _Sketch:
+    def _surest_around_clicks(self, prompts: Sequence[Prompt], clicks: Box) -> _Sketch:
+        """A click gives no size. Deep in an organ, a close view shows no outline at all, so wider ones are tried."""
+        space = self._space
+        sketches: list[_Sketch] = []
+        for reach in _CLICK_REACHES:
+            box = boxes.around_clicks(clicks, space.spacing_mm, space.shape, reach)
+            if not sketches or box != sketches[-1].window.box:
+                sketches.append(self._sketch(prompts, box, _SEARCH_BLOCKS))
+            if sketches[-1].raw_error < _CLEAR_ENOUGH:
+                break
+        return min(sketches, key=lambda sketch: sketch.raw_error)
+
+    def _sketch(self, prompts: Sequence[Prompt], box: Box, most_blocks: int, *, mirrored: bool = False) -> _Sketch:
         space = self._space
         window = Window(space, box, Blocks.within(most_blocks, boxes.shape_of(box), space.spacing_mm))
         evidence = window.evidence(seeds := Seeds.of(prompts, space.structure, box))
@@ -96,9 +120,11 @@ class Guided:
         is_joined = joined(believed > _PLAUSIBLE, evidence.anchors, _TOUCHING)
         extent = bounding_box(is_joined)
         extent = extent and boxes.moved(window.blocks.fine_box(extent), boxes.corner_of(box))
-        return _Sketch(
-            window, seeds, evidence, believed, np.where(is_joined, believed, believed.clip(0, _IN_DOUBT)), extent
-        )
+        # The best Dice is had by taking all that is likelier than half of it, so that level is moved to a half.
+        level = max(_PLAUSIBLE, (1 - expected_error(believed, is_joined & (believed > 0.5))) / 2)
+        raised = believed * (1 - level) / (believed * (1 - level) + (1 - believed) * level)
+        kept = np.where(is_joined, np.where(evidence.known, believed, raised), believed.clip(0, _IN_DOUBT))
+        return _Sketch(window, seeds, evidence, believed, kept, extent)
 
     def _keep_uncorrected(self, probability: np.ndarray, sketch: _Sketch) -> np.ndarray:
         """Only what the user changed spreads, so confirming a slice as it is changes nothing. Gives the coarse mask."""

@@ -17,7 +17,7 @@ _COARSEST = 800
 _SCREENING_SHARE = 0.02  # with this much prior in every voxel no error is smooth, and coarser levels do not pay
 _STRETCH = 1.6  # 2 would suit a smooth error best, but below 2 the cycle is sure to be positive definite
 _STRONG_SHARE = 0.3  # an axis is coarsened if its edges weigh this much of the strongest axis's
-_CACHED_VALUES = 1 << 17
+_CACHED_VALUES = 1 << 18
 
 
 class Level:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -140,11 +138,11 @@ class ActiveSession:
 
     def next_slice(self) -> Query | None:
         """The best slice that was neither drawn nor asked for before, so asking again skips. None when none is left."""
-        return self._ask(next(self._open_slices(), None))
+        return self._ask(next(iter(self._open_slices()), None))
 
     def next_plane(self) -> Query | None:
         """The same, at any angle."""
-        starts = list(itertools.islice(self._open_slices(), 200))
+        starts = self._open_slices()[:200]
         if not starts or not self._fill().is_in_box(starts[0]):
             return self._ask(next(iter(starts), None))
         corner = corner_of(self.box)
@@ -219,8 +217,16 @@ class ActiveSession:
         whole[self.box] = values
         return whole
 
-    def _open_slices(self) -> Iterator[Plane]:
-        return (plane for plane in self._fill().slices if plane not in self.loop.asked)
+    def _open_slices(self) -> list[Plane]:
+        """The neighbours of a skipped slice show much the same, so they come last."""
+        asked, reach_mm = set(self.loop.asked), self.estimate.reach_mm
+        skipped = [plane for plane in asked - {drawn.plane for drawn in self.loop.drawn} if not plane.is_oblique]
+
+        def is_beside_skipped(plane: Plane) -> bool:
+            reach = 1 + reach_mm / self.spacing_mm[plane.axis]
+            return any(other.axis == plane.axis and abs(other.index - plane.index) <= reach for other in skipped)
+
+        return sorted((plane for plane in self._fill().slices if plane not in asked), key=is_beside_skipped)
 
     def _ask(self, plane: Plane | None) -> Query | None:
         if plane is None:

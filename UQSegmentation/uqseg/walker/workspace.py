@@ -38,7 +38,7 @@ class Estimate:
 
     `doubt` is on the grid of `blocks`, and `seeded` has the flat indices of the voxels that are beyond it. `raw_error`
     is the 1 - Dice to be expected if the strategy's probabilities were right. `blur` grows with the share of the
-    structure that lies in blocks which its outline cuts.
+    structure that lies in blocks which its outline cuts. `coarse` is the network's probability on the grid of `blocks`.
     """
 
     box: Box
@@ -49,6 +49,7 @@ class Estimate:
     reach_mm: float = 0.0
     raw_error: float = 1.0
     blur: float = 0.0
+    coarse: np.ndarray | None = None
 
     @classmethod
     def of_voxels(cls, box: Box, probability: np.ndarray, doubt: np.ndarray, reach_mm: float = 0.0) -> Estimate:

@@ -82,11 +82,16 @@ def joined(region: np.ndarray, anchors: np.ndarray, structure: np.ndarray | None
 
 def _nearness(marks: np.ndarray, shape: tuple[int, ...], step: np.ndarray) -> np.ndarray:
     """1 at a mark, and a half at three voxels from the nearest."""
+    return 1 / (1 + np.sqrt(squared_distances(marks, shape, step)) / 3)
+
+
+def squared_distances(marks: np.ndarray, shape: tuple[int, ...], step: np.ndarray) -> np.ndarray:
+    """To the nearest mark. Of a long scribble, only some voxels are measured from."""
     squares = np.full(shape, np.inf, np.float32)
     for mark in marks[:: 1 + len(marks) // _MOST_MARKS]:
         z, y, x = (
             ((np.arange(n) - at) * by).astype(np.float32) ** 2 for n, at, by in zip(shape, mark, step, strict=True)
         )
         np.minimum(squares, (z[:, None] + y)[..., None] + x, out=squares)
-    squares[*marks.round().astype(int).T] = 0
-    return 1 / (1 + np.sqrt(squares) / 3)
+    squares[*marks.T] = 0
+    return squares

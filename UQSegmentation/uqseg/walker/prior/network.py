@@ -1,4 +1,4 @@
-"""A residual U-Net with no normalisation over space, so that what it says of a voxel does not hang on the window's size."""
+"""A residual U-Net with no normalisation over space, so that it takes windows of any size."""
 
 from __future__ import annotations
 
