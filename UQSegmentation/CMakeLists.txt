@@ -270,6 +270,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/walker/fields.py
   uqseg/walker/filler.py
   uqseg/walker/fitted.py
+  uqseg/walker/foresight.py
   uqseg/walker/guided.py
   uqseg/walker/inputs.py
   uqseg/walker/linear.py

@@ -82,7 +82,7 @@ def replayed(structure: Structure, loop: SliceLoop) -> float:
 
 def fit_choice_and_walker(sets: Sets) -> None:
     trials = {}
-    for FITTED.reach in (0.08, 0.15, 0.25):
+    for FITTED.reach in (0.15, 0.25):
         trials[FITTED.reach] = runs = {name: each(five_slices, cases) for name, cases in sets.items()}
         print(
             "reach", FITTED.reach, {name: round(float(np.mean([e for e, _ in run])), 4) for name, run in runs.items()}
@@ -105,7 +105,7 @@ def rounds(structure: Structure, seed: int, *, is_plain: bool) -> list[Round]:
             structure.image[:, ::2, ::3, ::3], structure.truth[::2, ::3, ::3], structure.spacing_mm * (2, 3, 3)
         )
     strategy = "paper" if is_plain else "default"
-    found = [Round.of(structure, session) for session in run_protocol(structure, strategy, 6 if is_plain else 9)]
+    found = [Round.of(structure, session) for session in run_protocol(structure, strategy, 6 if is_plain else 8)]
     clicked = ActiveSession(structure.image, structure.spacing_mm, strategy=strategy)
     for number in range(1 if is_plain else 3):
         if click := structure.next_click(clicked.mask if number else np.zeros_like(structure.truth)):

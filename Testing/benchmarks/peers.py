@@ -26,10 +26,12 @@ def grow_from_seeds(structure, prompts, *, with_rim=False):
     seeds = Seeds.of(prompts, 1, tuple(slice(0, n) for n in structure.truth.shape)).values.astype(np.int16)
     if with_rim:
         seeds[:, [0, -1]] = seeds[:, :, [0, -1]] = 1
+    spare = [(0, max(0, 3 - len(seeds))), (0, 0), (0, 0)]  # it refuses fewer than three slices
+    image, seeds = np.pad(structure.image[-1].astype(np.float32), spare, "edge"), np.pad(seeds, spare)
     tool = slicer.vtkImageGrowCutSegment()
-    tool.SetIntensityVolume(as_image(structure.image[-1].astype(np.float32), structure.spacing_mm))
+    tool.SetIntensityVolume(as_image(image, structure.spacing_mm))
     tool.SetSeedLabelVolume(as_image(seeds, structure.spacing_mm))
-    return output_of(tool, seeds.shape) == 2
+    return output_of(tool, seeds.shape)[: len(structure.truth)] == 2
 
 
 def fill_between_slices(structure, count, inset):

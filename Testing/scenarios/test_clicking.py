@@ -76,7 +76,7 @@ def test_one_click_fills_the_volume_and_moves_no_view(desktop, panel, tmp_path):
     click(desktop, None, RIGHT)
     mask = correction.mask
     assert dice(mask, BALLS[0]) > 0.6
-    assert "Clicks: 2. About" in ui.errorLabel.text
+    assert "Clicks: 2. Anything from" in ui.errorLabel.text
     assert state_of_views() == before
     shown = {"Clicks inside": (SELECTED, RIGHT.tolist()), "Clicks outside": (TO_BE_REJECTED, BESIDE.tolist())}
     assert signs() == shown
@@ -86,7 +86,7 @@ def test_one_click_fills_the_volume_and_moves_no_view(desktop, panel, tmp_path):
     correction = panel.correction
     assert signs() == shown
     assert np.array_equal(correction.mask, mask)
-    assert "Clicks: 2. About" in ui.errorLabel.text
+    assert "Clicks: 2. Anything from" in ui.errorLabel.text
     question = correction.question
     view("Red").JumpSliceByCentering(*RIGHT)
     confirm(desktop)  # it only goes there, whatever the views happened to show

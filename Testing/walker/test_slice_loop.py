@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -169,6 +171,22 @@ def test_a_second_part_is_found_when_the_first_slice_shows_only_one(centre):
     session.add_slice(0, 12, truth[12])
     answer(session, truth, 4)
     assert dice(session.mask, truth) > 0.93
+
+
+def test_after_a_skip_the_next_question_is_not_the_slice_beside_it():
+    image, truth = egg()
+    session = uqseg.ActiveSession(image, (1, 1, 1))
+    session.add_slice(0, 18, truth[18])
+    asked = [session.next_slice() for _ in range(10)]
+    assert all(a.axis != b.axis or abs(a.index - b.index) > 1 for a, b in itertools.combinations(asked, 2))
+
+
+def test_a_slice_through_the_middle_is_foreseen_to_settle_more_than_one_past_the_end():
+    image, truth = egg(contrast=0.3)
+    session = uqseg.ActiveSession(image, (1, 1, 1))
+    session.add_slice(0, 18, truth[18])
+    middle, past = session.estimate.foresee([Plane(1, 20), Plane(1, 3)])
+    assert middle < 0.8 * past
 
 
 def test_confirming_a_priors_slices_as_they_are_changes_nothing():

@@ -10,7 +10,7 @@ from uqseg.imaging.grid import Box
 
 _MARGIN_MM, _MARGIN_SHARE = 12.0, 0.45
 _NEAR_MM, _NEAR_SHARE = 5.0, 0.08
-_SNUG_VOXELS, _SNUG_SHARE = 4, 0.14
+_SNUG_VOXELS, _SNUG_SHARE = 5, 0.14
 
 
 def box_of(voxels: np.ndarray) -> Box:

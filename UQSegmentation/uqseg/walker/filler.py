@@ -19,6 +19,7 @@ from uqseg.walker.calibrated import calibrated
 from uqseg.walker.choice import ranked_slices, slice_gains
 from uqseg.walker.competition import compete
 from uqseg.walker.error_estimate import ErrorEstimate
+from uqseg.walker.foresight import shortlist
 from uqseg.walker.guided import Guided
 from uqseg.walker.plane import Plane
 from uqseg.walker.prompts import DrawnSlice, Prompt
@@ -115,11 +116,23 @@ class Filled:
             all(Plane(axis, index) in drawn for index in range(side.start, side.stop))
             for axis, side in enumerate(self.estimate.box)
         )
-        return [
-            plane
+        ranked = [
+            (gain, plane)
             for gain, plane in ranked_slices(profiles, filler.spacing_mm)
             if plane not in drawn and (not is_all_drawn if self.is_in_box(plane) else gain > 0)
         ]
+        return list(dict.fromkeys([*self._foreseen(ranked), *(plane for _, plane in ranked)]))
+
+    @one_thread()
+    def _foreseen(self, ranked: list[tuple[float, Plane]]) -> list[Plane]:
+        """The best few, by the doubt that they would leave. None, where something is still to be found."""
+        foresights = [estimate.foresee for estimate in self.found.values() if estimate.foresee]
+        if not (ranked and self._drawn and len(foresights) == len(self.filler.spaces) and self.is_in_box(ranked[0][1])):
+            return []
+        planes = shortlist([pair for pair in ranked if self.is_in_box(pair[1])], self.estimate.blocks.factors)
+        if len(planes) < 2:
+            return planes
+        return [planes[at] for at in np.argsort(sum(foresee(planes) for foresee in foresights))]
 
     def is_in_box(self, plane: Plane) -> bool:
         side = self.estimate.box[plane.axis]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,9 @@ from uqseg.walker import box as boxes
 from uqseg.walker.band import walk_in_band
 from uqseg.walker.blocks import Blocks
 from uqseg.walker.fitted import FITTED
+from uqseg.walker.foresight import doubt_left
 from uqseg.walker.inputs import check_size
+from uqseg.walker.plane import Plane
 from uqseg.walker.prior.features import Evidence, joined
 from uqseg.walker.prior.window import Window
 from uqseg.walker.prompts import DrawnSlice, Prompt
@@ -22,7 +25,7 @@ from uqseg.walker.seeds import Seeds
 from uqseg.walker.solver import FOREGROUND, UNKNOWN
 from uqseg.walker.workspace import Estimate, Workspace, expected_error
 
-_SEARCH_BLOCKS, _FINAL_BLOCKS, _MOST_GROWTHS = 60_000, 160_000, 5
+_SEARCH_BLOCKS, _FINAL_BLOCKS, _FORESIGHT_BLOCKS, _MOST_GROWTHS = 60_000, 160_000, 45_000, 5
 _PLAUSIBLE, _IN_DOUBT, _SURE = 0.3, 0.45, 0.7
 _CLICK_REACHES, _CLEAR_ENOUGH = (17, 45, 120), 0.2
 _TOUCHING = np.ones((3, 3, 3), bool)
@@ -79,7 +82,15 @@ class Guided:
         radius_mm = float(np.sqrt(voxels.var(0).sum())) + 2 if len(voxels) else 2.0
         blur = (1 - 1 / max(blocks.factors)) * outline.sum() / max(1, len(voxels))
         raw_error = expected_error(sketch.believed, inside)
-        return Estimate(box, probability, doubt, blocks, known, FITTED.reach * radius_mm, raw_error, blur, sketch.kept)
+        reach_mm = FITTED.reach * radius_mm
+        # A prior's own doubt is nothing that the network could foresee.
+        foresee = functools.partial(self._foresee, prompts, sketch) if space.prior is None else None
+        return Estimate(box, probability, doubt, blocks, known, reach_mm, raw_error, blur, sketch.kept, foresee)
+
+    def _foresee(self, prompts: Sequence[Prompt], sketch: _Sketch, planes: Sequence[Plane]) -> np.ndarray:
+        if max(sketch.window.blocks.factors) > 1:  # a large structure, for which a still coarser grid will do
+            sketch = self._sketch(prompts, sketch.window.box, _FORESIGHT_BLOCKS)
+        return doubt_left(sketch.window, sketch.evidence, sketch.kept > 0.5, planes)
 
     def _find_box(self, prompts: Sequence[Prompt], seen: Box, wished: Box | None) -> Box:
         """Widen a first guess until the structure ends within it, and then close in on the structure."""

@@ -85,7 +85,7 @@ class Plane:
         voxels, inside = self.voxels(mask.shape)
         return (mask[*voxels] != 0) & inside
 
-    def put(self, array: np.ndarray, values: np.ndarray) -> None:
+    def put(self, array: np.ndarray, values: Any) -> None:
         """Write 2D values into a 3D array, as far as the plane lies within it."""
         if self.is_oblique:
             voxels, inside = self.voxels(array.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,6 +12,7 @@ import torch
 
 from uqseg.imaging.grid import Box
 from uqseg.walker.blocks import Blocks
+from uqseg.walker.plane import Plane
 from uqseg.walker.prompts import Prompt
 
 
@@ -39,6 +40,7 @@ class Estimate:
     `doubt` is on the grid of `blocks`, and `seeded` has the flat indices of the voxels that are beyond it. `raw_error`
     is the 1 - Dice to be expected if the strategy's probabilities were right. `blur` grows with the share of the
     structure that lies in blocks which its outline cuts. `coarse` is the network's probability on the grid of `blocks`.
+    `foresee` gives the doubt that each of some slices would leave.
     """
 
     box: Box
@@ -50,6 +52,7 @@ class Estimate:
     raw_error: float = 1.0
     blur: float = 0.0
     coarse: np.ndarray | None = None
+    foresee: Callable[[Sequence[Plane]], np.ndarray] | None = None
 
     @classmethod
     def of_voxels(cls, box: Box, probability: np.ndarray, doubt: np.ndarray, reach_mm: float = 0.0) -> Estimate:
