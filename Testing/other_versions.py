@@ -24,6 +24,7 @@ FILES = ["imaging", "export", "scenarios/test_dicom_study.py", "stored"]
 NUMERICS = ["walker", "uncertainty", "lesions", "model/test_running.py"]
 # These depend on a version no more than the rest do.
 SLOW = "killed or real_study or raw_study or typed_correction or two_thousand or no_real_scan or all_48"
+SLOW += " or on_real_nodules or on_whole_scans or several_structures or second_part or loop_improves or grows_along"
 SETS = {
     "slicer": (BUNDLED, FILES),
     "lowest": ({name: v for name, v in LOWEST.items() if name != "torch"}, [*FILES, *NUMERICS, "evaluation"]),
