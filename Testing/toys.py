@@ -111,6 +111,12 @@ def toy_scan(seed=0, *, shape=(32, 32, 32), blobs=BLOBS, noise=0.05):
     return uqseg.Volume(ct, grid), uqseg.Volume((pet + rng.normal(0, noise, shape)).clip(0).astype(np.float32), grid)
 
 
+def ragged_scan():
+    """A clear lesion, with a borderline lobe towards the last axis' far end."""
+    ct, pet = toy_scan(blobs=[((16, 16, 19), 5, 4.0), ((16, 16, 16), 3.2, 9)], noise=0.1)
+    return {"ct": ct, "pet": pet}
+
+
 def save(volume, path):
     from uqseg.imaging.nifti import write_nifti
 

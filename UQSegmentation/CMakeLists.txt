@@ -45,8 +45,14 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/__main__.py
   uqseg/calibration/__init__.py
   uqseg/calibration/commission.py
+  uqseg/calibration/conformal.py
+  uqseg/calibration/examples.py
   uqseg/calibration/fit_ranking.py
   uqseg/calibration/labelled_case.py
+  uqseg/calibration/lesson.py
+  uqseg/calibration/regression.py
+  uqseg/calibration/report.py
+  uqseg/calibration/reviewed_lessons.py
   uqseg/calibration/reviewed_scans.py
   uqseg/calibration/statistics.py
   uqseg/cli/__init__.py
@@ -75,6 +81,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/evaluation/__init__.py
   uqseg/evaluation/artefacts.py
   uqseg/evaluation/degradation.py
+  uqseg/evaluation/disagreement.py
   uqseg/evaluation/error_fields.py
   uqseg/evaluation/evaluate.py
   uqseg/evaluation/lesion_tables.py
@@ -83,6 +90,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/evaluation/protocol.py
   uqseg/evaluation/readers.py
   uqseg/evaluation/simulate.py
+  uqseg/evaluation/trust_tables.py
   uqseg/export/__init__.py
   uqseg/export/colours.py
   uqseg/export/demo_picture.py
@@ -157,8 +165,8 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/values.py
   uqseg/imaging/volume.py
   uqseg/lesions/__init__.py
-  uqseg/lesions/bounds.py
   uqseg/lesions/measure.py
+  uqseg/lesions/neighbourhood.py
   uqseg/lesions/regions.py
   uqseg/lesions/shape.py
   uqseg/lesions/surroundings.py
@@ -176,6 +184,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/model/device.py
   uqseg/model/download.py
   uqseg/model/load.py
+  uqseg/model/members.py
   uqseg/model/model.py
   uqseg/model/moments.py
   uqseg/model/network.py
@@ -244,6 +253,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/uncertainty/default_ranking.py
   uqseg/uncertainty/features.py
   uqseg/uncertainty/gradients.py
+  uqseg/uncertainty/member_outlines.py
   uqseg/uncertainty/method.py
   uqseg/uncertainty/methods/__init__.py
   uqseg/uncertainty/methods/combined.py
@@ -254,9 +264,9 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/uncertainty/methods/local_gradients.py
   uqseg/uncertainty/methods/mean_probability.py
   uqseg/uncertainty/methods/tta.py
+  uqseg/uncertainty/near_misses.py
   uqseg/uncertainty/ranking.py
   uqseg/uncertainty/reasons.py
-  uqseg/uncertainty/support.py
   uqseg/walker/__init__.py
   uqseg/walker/band.py
   uqseg/walker/blocks.py
@@ -320,6 +330,7 @@ set(MODULE_PYTHON_RESOURCES
   uqseg/starter_model/plans.json
   uqseg/starter_model/uqseg-reference.json
   uqseg/starter_model/uqseg.json
+  uqseg/uncertainty/defaults.json
   uqseg/walker/fitted.json
   uqseg/walker/prior/README.md
   uqseg/walker/prior/weights.pt

@@ -9,7 +9,18 @@ from pathlib import Path
 from shared_data import ROOT
 
 PARTS = ("start", "segment", "network", "scale", "gradients", "solver", "batch", "review")
-ON_REQUEST = ("agreement", "phantoms", "slices", "clicks", "gpu", "checks", "checks_train", "public_dicom", "padding")
+ON_REQUEST = (
+    "agreement",
+    "phantoms",
+    "trust",
+    "slices",
+    "clicks",
+    "gpu",
+    "checks",
+    "checks_train",
+    "public_dicom",
+    "padding",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument(

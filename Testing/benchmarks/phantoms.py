@@ -7,12 +7,16 @@ from uqseg.cli.main import main
 SEEDS = range(201, 209)
 
 
-def run(scratch):
-    for seed in SEEDS:
+def write_phantoms(scratch, seeds=SEEDS):
+    for seed in seeds:
         phantom = uqseg.make_phantom(seed)
         for channel, volume in enumerate((phantom.ct, phantom.pet)):
             toys.save(volume, scratch / "images" / f"phantom{seed}_000{channel}.nii.gz")
         toys.save(phantom.truth, scratch / "labels" / f"phantom{seed}.nii.gz")
+
+
+def run(scratch):
+    write_phantoms(scratch)
     common = [
         "evaluate",
         "--model",

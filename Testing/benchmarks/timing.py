@@ -5,8 +5,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from shared_data import ROOT
-
 # A child reports its own peak, since one made by fork would inherit this process's.
 _REPORT_PEAK = """
 import atexit, re, sys
@@ -26,7 +24,7 @@ class Cost:
 
 def in_process(code, *words):
     """A whole Python process, from its start."""
-    paths = os.pathsep.join(str(ROOT / name) for name in ("Testing", "UQSegmentation", "UQActiveLearning"))
+    paths = os.pathsep.join(sys.path)
     program = (_REPORT_PEAK if Path("/proc/self/status").exists() else "") + code
     began = time.perf_counter()
     ran = subprocess.run(

@@ -1,5 +1,4 @@
 import csv
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,12 +12,10 @@ import toys
 import uqseg
 from uqseg import Grid, Volume
 from uqseg.calibration import statistics
-from uqseg.calibration.fit_ranking import fit_ranking
 from uqseg.calibration.labelled_case import overlap_quality
 from uqseg.evaluation.artefacts import KINDS, STRENGTHS, Scanner
 from uqseg.evaluation.degradation import follow
 from uqseg.lesions.regions import FACES_AND_EDGES, Regions
-from uqseg.uncertainty.ranking import Ranking
 
 
 def table(path):
@@ -149,7 +146,7 @@ def test_every_assessment_from_the_command_line(cli, model, few, cohort, tmp_pat
         6,
         15,
     )
-    assert len(list((tmp_path / "out").glob("*.png"))) == 8
+    assert len(list((tmp_path / "out").glob("*.png"))) == 10
 
 
 def test_commissioning_with_labels_fits_what_helps_and_only_for_its_own_passes(cli, segment, model, cohort, tmp_path):
@@ -165,8 +162,7 @@ def test_commissioning_with_labels_fits_what_helps_and_only_for_its_own_passes(c
     )
     assert "Of 36 lesions, 12 were false" in ran.out
     fitted = segment(reference=path, method="local-gradients")
-    assert "weights" not in fitted.summary["ranking"]["fitted"]  # the default order is already perfect
-    assert {"thresholds", "normalisation"} <= set(fitted.summary["ranking"]["fitted"])
+    assert {"thresholds", "normalisation", "intervals"} <= set(fitted.summary["ranking"]["fitted"])
     assert [row["level"] == "confident" for row in fitted.rows[:2]] == [True, True]
     assert max(float(row["uncertainty"]) for row in fitted.rows[:2]) == pytest.approx(1, abs=0.4)
     for other in (segment(reference=path, folds="0"), segment(reference=path, no_mirror=True)):
@@ -174,20 +170,17 @@ def test_commissioning_with_labels_fits_what_helps_and_only_for_its_own_passes(c
         assert "other folds, passes or labels" in other.out
 
 
-@pytest.mark.parametrize("telling", [True, False])
-def test_weights_are_kept_only_if_they_help_on_left_out_patients(model, few, telling):
-    record, rng = (
-        uqseg.evaluate(model, scans=few, labels=few / "labels", fast=True).records[0],
-        np.random.default_rng(0),
-    )
-    records = []
-    for patient in range(40):
-        is_false = rng.random(3) < 0.5
-        features = {"size": is_false + rng.normal(0, 1, 3), "elongation": is_false * telling * 3 + rng.normal(0, 1, 3)}
-        records.append(replace(record, patient=str(patient), is_false=is_false, features=features))
-    ranking, report = fit_ranking(records, Ranking(intercept=0, weights={"size": 1}), None)
-    assert ("weights" in ranking.fitted) == telling
-    assert (report["auc_fitted"] > 0.95) == telling
+def test_doubt_is_measured_against_the_readers_disagreement(model, tmp_path):
+    """Two readers agree on a clear lesion, and not on its borderline lobe."""
+    ct, pet = toys.toy_scan(blobs=[((16, 16, 19), 5, 4.0), ((16, 16, 16), 5, 9)])
+    for number, volume in enumerate((ct, pet)):
+        toys.save(volume, tmp_path / "images" / f"case_000{number}.nii.gz")
+    bits = (pet.array > 3) + 2 * (pet.array > 6)
+    toys.save(Volume(bits.astype(np.uint8), pet.grid), tmp_path / "readers" / "case.nii.gz")
+    rows = uqseg.evaluate(model, scans=tmp_path, readers=tmp_path / "readers").tables["reader_disagreement"]
+    auc = {row["measure"]: row["auc"] for row in rows}
+    assert auc["entropy"] > 0.99
+    assert auc["nearness to the model's outline"] < 0.9
 
 
 def test_simulate_from_the_command_line(cli, few, tmp_path):

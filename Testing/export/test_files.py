@@ -37,7 +37,7 @@ def test_the_command_and_its_python_twin_agree(segment, model, scan):
     assert (back.table, back.summary["totals"], back.summary["format_version"]) == (
         result.table,
         result.summary["totals"],
-        2,
+        3,
     )
     assert all(volume.grid.matches(scan["pet"].grid) for volume in back.maps.values())
     for row in ran.rows:

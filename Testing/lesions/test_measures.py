@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 import torch
@@ -12,8 +10,6 @@ from scipy.stats import qmc
 import toys
 import uqseg
 from uqseg import Grid, Volume
-from uqseg.findings.intervals import _dmax_mm, totals_of
-from uqseg.findings.lesion import Bounds
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
 
@@ -104,33 +100,6 @@ def test_small_lesions_are_dropped_only_on_request_and_counted(segment):
     assert (len(ran.rows), ran.summary["totals"]["lesions_dropped"]) == (2, 1)
     assert "dropped for their size: 1" in ran.out
     assert uqseg.read_volume(ran.folder / "labels.nii.gz").array[toys.BLOBS[2][0]] == 1
-
-
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(0, 10**6))
-def test_dmax_of_each_sample(seed):
-    rng = np.random.default_rng(seed)
-    centres = rng.normal(0, (50, 30, 200), (rng.integers(1, 30), 3))
-    present = rng.random((20, len(centres))) < rng.random()
-    assert _dmax_mm(centres, present) == pytest.approx([pdist(centres[row]).max(initial=0) for row in present])
-
-
-def test_intervals_widen_with_doubt_and_close_once_everything_is_drawn():
-    def lesions(doubt, **review):
-        trust = uqseg.Trust(uqseg.Level.CHECK, "", doubt, {"combined": doubt})
-        same = {"uid": "", "label": 1, "class_name": "", "outline": uqseg.Outline(), "bounds": Bounds(8, 13), **review}
-        return [
-            uqseg.Lesion(id=n, measurements=uqseg.Measurements(10, 0, 0, 30 * n), trust=trust, **same)
-            for n in range(10)
-        ]
-
-    cases = (lesions(0.5), lesions(0.1), lesions(0.5, decision=uqseg.Decision.ACCEPTED), lesions(0.5, edited=True))
-    totals = [totals_of(case, [], like=uqseg.Totals(interval_widening=0.1)) for case in cases]
-    limits = [each["intervals"]["volume_ml"] for each in totals]
-    assert all(wide[0] < narrow[0] for wide, narrow in itertools.pairwise(limits))
-    assert all(low <= 100 <= high for low, high in limits)
-    assert limits[-1] == [100, 100]
-    assert (totals[0].lesion_count, totals[0].volume_ml, totals[0].dmax_mm, "tlg" in totals[0]) == (10, 100, 270, False)
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ import pytest
 import toys
 import uqseg
 from dicom_toys import write_series
+from reader import review_batch
 from shared_data import ROOT
 from slicer_harness.desktop import Desktop
 from uqseg.options import OptionKeywords
@@ -59,6 +60,9 @@ def workplace(own_home, tmp_path, monkeypatch, model, scan):
     "page", [p for p in PAGES if {k for k, _ in snippets(p)} - {"console", "pycon"}], ids=lambda p: p.name
 )
 def test_the_snippets_run(page, workplace, cli):
+    if "reviewed_batch" in page.read_text("utf-8"):
+        batch = uqseg.batch("my_model", cases="good_scans", fast=True, out="reviewed_batch")
+        review_batch(batch, workplace / "reviewed_batch", workplace / "labels")
     for kind, text in snippets(page):
         if kind == "sh":
             for line in text.splitlines():

@@ -10,10 +10,10 @@ import slicer
 
 import toys
 from driver import VIEWS, paint, view, view_centre
-from steps import centre, column, export, layers, outside, run, state_of_views
+from steps import centre, column, export, layers, outside, run, state_of_views, use_model
 from uqseg.export.colours import SELECTED
 from UQSegmentationLib.scene import views
-from UQSegmentationLib.scene.frame import WORLD
+from UQSegmentationLib.scene.frame import WORLD, mark_as_suv
 
 
 @pytest.fixture
@@ -258,6 +258,22 @@ def test_a_laptop_shows_the_verdict_eight_rows_the_reason_and_the_buttons(deskto
         "statusLabel",
     ):
         assert desktop.is_in_view(getattr(ui, name)), name
+
+
+def test_a_poor_outline_is_named_as_such_and_opens_on_its_weakest_spot(desktop, model):
+    for name, volume in toys.ragged_scan().items():
+        node = WORLD.add_volume(volume, name.upper())
+    mark_as_suv(node)
+    panel = desktop.select("UQSegmentation")
+    use_model(desktop, panel, model)
+    ui, lesion = panel.ui, run(desktop, panel).lesion(1)
+    desktop.click_row(ui.lesionTable, column(ui.lesionTable, "No.").index("1"))
+    assert column(ui.lesionTable, "Trust")[ui.lesionTable.currentRow()] == "check outline"
+    assert all(words in ui.reasonLabel.text for words in ("may need correcting", "Expected Dice", "Members' range"))
+    for name in VIEWS:
+        assert view_centre(name) == pytest.approx(lesion.trust.weakest_ras_mm, abs=0.01)
+    desktop.press("A")
+    assert panel.reviews.review.lesion(1).decision == "accepted"
 
 
 def test_the_table_sorts_by_number_and_not_by_text(desktop, panel):

@@ -146,7 +146,9 @@ def test_commissioning_from_the_panel_then_a_flagged_scan(fresh_worker, desktop,
     assert ui.bannerLabel.text.startswith("Scan flagged")
 
 
-def test_reviewed_scans_become_the_reference_with_one_click(fresh_worker, desktop, panel, model, tmp_path):
+def test_reviewed_scans_become_the_reference_and_teach_the_ranking_with_one_click_each(
+    fresh_worker, desktop, panel, model, tmp_path
+):
     ui, top = panel.ui, tmp_path / "batch"
     toys.labelled_folder(tmp_path, range(1, 21), blobs=toys.BLOBS[:1])
     outside(
@@ -165,6 +167,7 @@ def test_reviewed_scans_become_the_reference_with_one_click(fresh_worker, deskto
     desktop.click(ui.saveCaseButton)
     desktop.settle()
     desktop.open_page(ui.tabs, ui.summaryPage)
+    assert "Range by threshold" in ui.totalsLabel.text
     assert ui.useReviewedButton.text == "Use 20 reviewed scans as the reference"
     desktop.click(ui.useReviewedButton)
     desktop.wait_until(lambda: desktop.messages)
@@ -172,6 +175,15 @@ def test_reviewed_scans_become_the_reference_with_one_click(fresh_worker, deskto
     desktop.settle()
     assert not ui.useReviewedButton.visible
     assert run(desktop, panel).result.check.reference_patients == 20
+
+    desktop.open_page(ui.tabs, ui.summaryPage)
+    assert ui.learnReviewsButton.text == "Learn from 20 saved reviews"
+    desktop.click(ui.learnReviewsButton)
+    desktop.wait_until(lambda: desktop.messages)
+    assert "The intervals are 90% intervals, from 20 patients" in desktop.messages.pop()
+    desktop.settle()
+    assert not ui.learnReviewsButton.visible
+    assert "has learnt from 20" in ui.modelLabel.text
 
 
 def test_a_model_is_checked_when_chosen_and_asked_about_once(fresh_worker, desktop, panel, tmp_path):

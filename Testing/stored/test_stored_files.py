@@ -13,11 +13,13 @@ import uqseg
 from folders import contents
 from slicer_harness import scene
 from UQActiveLearningLib.scene.logic import CorrectionLogic
+from uqseg.calibration.reviewed_lessons import noted_lessons
 from uqseg.cohort.index import read_index
+from uqseg.export.wording import interval_title
 from UQSegmentationLib.scene.logic import SegmentationLogic
 from UQSegmentationLib.scene.scans import loaded_volumes
 
-STORED, VERSIONS = Path(__file__).parent, ("version_1", "version_2")
+STORED, VERSIONS = Path(__file__).parent, ("version_1", "version_2", "version_3")
 EXAMPLES = STORED / "version_1"
 
 
@@ -29,6 +31,37 @@ def test_model_settings_and_reference(scan):
     assert result.summary["ood"]["score"] == pytest.approx(stored.summary["ood"]["score"], rel=0.01)
     noisy = dict(zip(scan, toys.toy_scan(noise=0.8), strict=True))
     assert uqseg.segment(EXAMPLES / "model", **noisy).withheld
+
+
+def test_the_first_references_weights_still_rank_but_give_no_percentage(scan):
+    result = uqseg.segment(EXAMPLES / "model", **scan)
+    features = result.lesions[2].trust.features
+    stored = {"tta": 11.6, "elongation": 1.58, "log_odds": -0.18, "size": -0.22}
+    log_odds = -0.1 - 0.28 * 7.25 + sum(weight * features[name] for name, weight in stored.items())
+    assert result.lesions[2]["combined"] == pytest.approx(1 / (1 + np.exp(-log_odds)))
+    assert (result.scoring.thresholds.fitted, result.totals.interval_level) == (("normalisation",), None)
+
+
+def test_a_reference_from_reviews_and_a_lesson(own_home, scan):
+    result = uqseg.segment(
+        EXAMPLES / "model", **scan, pet_units="suv", reference=STORED / "version_3" / "reference.json"
+    )
+    stored = uqseg.open_review(STORED / "version_3" / "reviewed_batch" / "cases" / "case0").computed
+    assert result.totals.interval_level == stored.totals.interval_level == 0.9
+    assert result.totals.intervals["volume_ml"] == pytest.approx(stored.totals.intervals["volume_ml"], rel=0.02)
+    (own_home / "lessons" / "digest").mkdir(parents=True)
+    shutil.copy(STORED / "version_3" / "lesson.json", own_home / "lessons" / "digest")
+    (lesson,) = noted_lessons(["digest"])
+    assert [example.verdict.is_false for example in lesson.examples] == [False, False, True]
+
+
+def test_an_earlier_range_keeps_its_numbers_loses_its_percentage_and_follows_a_review():
+    folder = EXAMPLES / "batch" / "cases" / "case0"
+    review, stored = uqseg.open_review(folder), json.loads((folder / "result.json").read_bytes())
+    assert review.totals["intervals"] == stored["totals"]["intervals"]
+    assert (review.totals.interval_level, interval_title(review.totals)) == (None, "Estimated range")
+    review.reject(2, 3)
+    assert review.totals["intervals"]["volume_ml"] == [review.lesion(1)[f"volume_{end}_ml"] for end in ("low", "high")]
 
 
 def test_a_batch_and_its_result(tmp_path):
@@ -95,7 +128,7 @@ def test_a_reviewed_case_refuses_another_scan(reviewed, scan):
         uqseg.open_review(reviewed, ct=scan["ct"], pet=toys.toy_scan(1)[1])
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS[:2])
 def test_a_result_from_dicom_keeps_its_seg_through_a_review(version, tmp_path):
     folder = shutil.copytree(STORED / version / "from_dicom", tmp_path / "result")
     before = pydicom.dcmread(folder / "lesions.seg.dcm")

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from uqseg.export.savable import load_result as load_result
     from uqseg.findings.events import Event as Event
     from uqseg.findings.kinds import CheckStatus as CheckStatus
+    from uqseg.findings.kinds import Concern as Concern
     from uqseg.findings.kinds import Decision as Decision
+    from uqseg.findings.kinds import IntervalBasis as IntervalBasis
     from uqseg.findings.kinds import Level as Level
     from uqseg.findings.kinds import MapName as MapName
     from uqseg.findings.kinds import Outcome as Outcome
@@ -82,7 +84,9 @@ _HOMES = {
     "Study": "findings.study",
     "Provenance": "findings.provenance",
     "Level": "findings.kinds",
+    "Concern": "findings.kinds",
     "Decision": "findings.kinds",
+    "IntervalBasis": "findings.kinds",
     "CheckStatus": "findings.kinds",
     "Outcome": "findings.kinds",
     "MapName": "findings.kinds",

@@ -10,6 +10,7 @@ import slicer
 from uqseg.calibration.reviewed_scans import ENOUGH, reviewed_files
 from uqseg.errors import UQSegError
 from uqseg.export.wording import duration
+from uqseg.home import LESSONS, note_files
 from uqseg.options import Options
 from uqseg.uncertainty.methods import METHOD_NAMES
 from UQSegmentationLib.panel.model_part import ModelPart
@@ -19,6 +20,8 @@ from UQSegmentationLib.panel.widgets import as_text, bind_selector, choose_folde
 from UQSegmentationLib.scene.frame import is_suv, mark_as_suv
 from UQSegmentationLib.scene.logic import SegmentationLogic
 from UQSegmentationLib.scene.pet import needs_confirming
+
+_FEWEST_LESSONS = 9  # as many as a 90% interval needs
 
 _PRESETS = {"standard": "Standard", "fast": "Fast: one pass, less accurate"}
 _DEVICES = {"auto": "The best there is", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
@@ -51,6 +54,7 @@ class RunPart:
         on(ui.runButton, "clicked()", self._run)
         on(ui.commissionButton, "clicked()", self._commission)
         on(ui.useReviewedButton, "clicked()", lambda: self._learn(None))
+        on(ui.learnReviewsButton, "clicked()", self._learn_from_reviews)
         self._scan_changed()
 
     def refresh(self) -> None:
@@ -60,11 +64,16 @@ class RunPart:
         self._choice.offer(roles)
         absent = [role.upper() for role, selector in needed.items() if role in roles and selector.currentNode() is None]
         ui.runButton.setEnabled(self.models.ready and not absent and "other" not in roles and not self._runner.busy)
-        for button in (ui.commissionButton, ui.useReviewedButton):
+        for button in (ui.commissionButton, ui.useReviewedButton, ui.learnReviewsButton):
             button.setEnabled(self.models.ready and not self._runner.busy)
         good_scans = len(reviewed_files(facts["weights"])) if facts and not facts["has_reference"] else 0
         ui.useReviewedButton.setText(f"Use {good_scans} reviewed scans as the reference")
         ui.useReviewedButton.setVisible(good_scans >= ENOUGH)
+        lessons = len(note_files(LESSONS, facts["weights"])) if facts else 0
+        ui.learnReviewsButton.setText(f"Learn from {lessons} saved reviews")
+        ui.learnReviewsButton.setVisible(
+            facts is not None and lessons >= max(_FEWEST_LESSONS, facts["learnt_from"] + 1)
+        )
         if "other" in roles:
             ui.deviceLabel.setText("This model takes images other than CT and PET; run it from the Python console.")
         elif absent:
@@ -153,9 +162,11 @@ class RunPart:
 
     def _learn(self, folder: str | None) -> None:
         """Without a folder, from the reviewed scans."""
+        self._runner.run(self._logic.startCommission(self.models.model, folder), self._show_learnt)
 
-        def done(description: str) -> None:
-            slicer.util.infoDisplay(as_text(f"{description}\n\nFrom the next run on, scans are checked against it."))
-            self.models.check()
+    def _learn_from_reviews(self) -> None:
+        self._runner.run(self._logic.startLearning(self.models.model), self._show_learnt)
 
-        self._runner.run(self._logic.startCommission(self.models.model, folder), done)
+    def _show_learnt(self, description: str) -> None:
+        slicer.util.infoDisplay(as_text(f"{description}\n\nIt is used from the next run on."))
+        self.models.check()

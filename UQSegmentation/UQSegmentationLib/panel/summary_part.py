@@ -8,7 +8,7 @@ from typing import Any
 import slicer
 
 from uqseg.export.colours import TO_BE_REJECTED, colour_at, hex_colour
-from uqseg.export.wording import check_lines, check_title, legend_of, total_lines
+from uqseg.export.wording import check_lines, check_title, interval_note, interval_title, legend_of, total_lines
 from uqseg.findings.kinds import MapName
 from UQSegmentationLib.panel.widgets import as_text, fill_combo, on, quietly, say
 from UQSegmentationLib.scene.review import SceneReview
@@ -71,11 +71,12 @@ class SummaryPart:
         if totals is None or result.scoring is None or review.segmentation is None:
             return
         lines = (
-            f"<td>{title}&nbsp;</td><td align=right><b>{value}</b></td><td>{span and f'&nbsp; likely {span}'}</td>"
+            f"<td>{title}&nbsp;</td><td align=right><b>{value}</b></td><td>&nbsp; {span}</td>"
             for title, value, span in total_lines(totals)
         )
-        ui.totalsLabel.setText(f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>")
-        ui.totalsLabel.setToolTip(f"The ranges are {totals.interval_level:.0%} intervals, from the segmentation alone.")
+        head = f"<td></td><td></td><td>&nbsp; <i>{interval_title(totals)}</i></td>"
+        ui.totalsLabel.setText(f"<table><tr>{'</tr><tr>'.join([head, *lines])}</tr></table>")
+        ui.totalsLabel.setToolTip(interval_note(totals))
         titles = {name: f"Colour by: {method.title}" for name, method in result.scoring.methods.items()}
         fill_combo(ui.measureCombo, titles, review.method_name)
         ui.overlayCheck.setVisible(review.uncertainty is not None)

@@ -95,6 +95,11 @@ class SegmentationLogic:
         source = {"reviewed": True} if scans is None else {"scans": str(scans)}
         return Task(self.worker.submit("commission", model=str(model), **source, **arguments))
 
+    def startLearning(self, model: Folder, batch: Folder | None = None, **arguments: Any) -> Task[str]:
+        """Calibrate the model's ranking and intervals on the reviews of a batch, or else on all saved here."""
+        reviews = True if batch is None else str(batch)
+        return Task(self.worker.submit("commission", model=str(model), reviews=reviews, **arguments))
+
     def reviews(self) -> list[SceneReview]:
         """Those in the scene, oldest first, whether just made or loaded with it."""
         from UQSegmentationLib.scene.review import SceneReview

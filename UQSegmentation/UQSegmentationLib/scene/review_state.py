@@ -23,7 +23,7 @@ from UQSegmentationLib.scene.frame import Frame
 from UQSegmentationLib.scene.labelmaps import read_segments
 from UQSegmentationLib.scene.state import read_state, write_state
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KIND = "review"
 IMAGE_ROLES = ("pet", "ct", "image")
 OWN_ROLES = ("Segmentation", "Missed", "Table", *(name.value for name in MapName))

@@ -10,7 +10,8 @@ import slicer
 import vtk
 
 from uqseg.export.colours import Colour
-from uqseg.findings.lesion import Region
+from uqseg.findings.kinds import Concern
+from uqseg.findings.lesion import Lesion, Region
 from UQSegmentationLib.scene import views
 from UQSegmentationLib.scene.frame import in_scene
 from UQSegmentationLib.scene.outlines import around_voxels, ball, joined, new_outline
@@ -53,18 +54,28 @@ class Spotlight:
         self._models, self._marked = [], ()
 
 
+def weakest_spot(region: Region) -> np.ndarray | None:
+    """In LPS, if it is a lesion whose outline is still to be checked."""
+    if not isinstance(region, Lesion) or region.edited or region.trust.concern is not Concern.OUTLINE:
+        return None
+    return np.multiply(region.trust.weakest_ras_mm or 0, (-1, -1, 1))
+
+
 def go_to(review: SceneReview, region: Region, voxels: np.ndarray) -> None:
-    """Centre every view on a lesion or region, and zoom out where it would not fit."""
+    """Centre every view on a lesion or region, or on its weakest spot, and zoom out where it would not fit."""
     if not len(voxels):
         return
     views.ensure_a_slice_view()
-    if (voxels == voxels.mean(0).round()).all(1).any():
+    spot = weakest_spot(region)
+    if spot is not None:
+        views.centre_on(review.frame.to_world(spot))
+    elif (voxels == voxels.mean(0).round()).all(1).any():
         review.centre_on(region)
     else:  # the centre of a crescent lies outside it
         nearest = voxels[np.linalg.norm((voxels - voxels.mean(0)) * review.grid.spacing_mm, axis=1).argmin()]
         views.centre_on(review.frame.to_world(review.grid.to_lps(nearest)))
     for view in views.on_screen():
-        views.zoom(view, 2.1 * _radius_mm(review, voxels))
+        views.zoom(view, (2.1 if spot is None else 4) * _radius_mm(review, voxels))
 
 
 def go_to_scan(review: SceneReview) -> None:

@@ -1,4 +1,4 @@
-"""Fit the ranking to one model from labelled scans, and keep each part only where it helps on left-out patients."""
+"""Fit the ranking to one model from lessons, and keep each part only where it helps on left-out patients."""
 
 from __future__ import annotations
 
@@ -7,79 +7,89 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from uqseg.calibration import statistics
-from uqseg.calibration.labelled_case import LabelledCase, joined, lesion_patients, scores_of
-from uqseg.findings.intervals import totals_of
-from uqseg.findings.lesion import Lesion
-from uqseg.findings.scoring import COMBINED
-from uqseg.findings.totals import INTERVAL_LEVEL, Totals
-from uqseg.uncertainty.method import get_method
-from uqseg.uncertainty.ranking import Ranking
+from uqseg.calibration.conformal import FEWEST_PATIENTS, fit_intervals
+from uqseg.calibration.examples import Examples
+from uqseg.calibration.lesson import Lesson
+from uqseg.calibration.regression import Problem, problems_of
+from uqseg.calibration.report import Comparison, FitReport
+from uqseg.uncertainty.ranking import Predicted, Ranking
 
 FEWEST_OF_EACH, FEWEST_PATIENTS_OF_EACH = 10, 3
-_LEAST_AUC_GAIN = 0.02
+_STIFFNESSES, _SPLITS = (300.0, 20.0), 10
 _CHECK_SENSITIVITY = 0.9
-_MOST_SPLITS = 30
-_WIDENINGS = np.arange(0, 1.55, 0.05).round(2).tolist()
 
 
 def fit_ranking(
-    records: Sequence[LabelledCase], default: Ranking, sensitivity: float | None
-) -> tuple[Ranking, dict[str, Any]]:
-    """The ranking to use, and the cross-validated figures behind each choice."""
-    is_false, patients = joined(records, lambda r: r.is_false), lesion_patients(records)
-    ranking, report = default, {"lesions": len(is_false), "false": int(is_false.sum())}
-    if (~is_false).any():
-        normalisers = {
-            name: float(np.percentile(get_method(name).direction * scores[~is_false], 95))
-            for name, scores in scores_of(records).items()
-            if name != "size" and get_method(name).normalised
-        }
-        ranking = _with(ranking, "normalisation", normalisers={n: v for n, v in normalisers.items() if v > 0})
-    sides = (is_false, ~is_false)
-    if all(s.sum() >= FEWEST_OF_EACH and len(set(patients[s])) >= FEWEST_PATIENTS_OF_EACH for s in sides):
-        features = {name: np.concatenate([r.features[name] for r in records]) for name in records[0].features}
-        ranking, doubt = _fit_score(ranking, features, is_false, patients, report)
-        ranking = _fit_thresholds(ranking, doubt, is_false, patients, sensitivity, report)
-    return _fit_widening(ranking, records, report), report
+    lessons: Sequence[Lesson], default: Ranking, sensitivity: float | None = None
+) -> tuple[Ranking, FitReport]:
+    """The ranking to use, and the figures on left-out patients behind each choice."""
+    examples, ranking = Examples.of(lessons, default), default
+    is_seen, true = examples.weights > 0, examples.outlines
+    sides = (is_seen & examples.is_false, is_seen & ~examples.is_false)
+    counts = [(side.sum(), len(set(examples.patients[side]))) for side in sides]
+    has_both = all(lesions >= FEWEST_OF_EACH and patients >= FEWEST_PATIENTS_OF_EACH for lesions, patients in counts)
+    has_outlines = counts[1][0] >= FEWEST_OF_EACH and counts[1][1] >= FEWEST_PATIENTS
+    values = {name: getattr(default, name)(examples.features) for name in ("false", "dice", "bias", "scale")}
+    before = Predicted.of(**values)
+    for part, problem in problems_of(examples).items():
+        if has_both if part == "chance" else has_outlines:
+            ranking = _refit(ranking, part, problem, examples.patients, values)
+    after, figures = Predicted.of(**values), {}
+    if has_both:
+        doubt, is_false, weights = after.doubt[is_seen], examples.is_false[is_seen], examples.weights[is_seen]
+        surest = 1 / (len(doubt) + 2)
+        ranking = replace(ranking, measured_doubt=(max(surest, doubt.min()), min(1 - surest, doubt.max())))
+        both = (before.doubt[is_seen], doubt)
+        figures["brier"] = Comparison(*(float(np.average((each - is_false) ** 2, weights=weights)) for each in both))
+        figures["auc"] = Comparison(*(statistics.auc(is_false, each) for each in both))
+        if sensitivity or is_seen.all():  # those that a reader chose to look at would put the best threshold too high
+            ranking = _fit_thresholds(ranking, doubt, is_false, examples.patients[is_seen], sensitivity)
+    if has_outlines:
+        misses = (np.abs(each.dice[true.rows] - true.dice) for each in (before, after))
+        figures["dice_miss"] = Comparison(*(float(np.average(each, weights=true.weights)) for each in misses))
+    if intervals := fit_intervals(lessons, examples, after, ranking):
+        ranking = with_part(ranking, "intervals", intervals=intervals)
+    is_confident = np.array([default.verdict(*pair)[1] is None for pair in zip(before.doubt, before.dice, strict=True)])
+    report = FitReport(
+        scans=len(lessons),
+        patients=len({lesson.patient for lesson in lessons}),
+        lesions=int(is_seen.sum()),
+        false=int(sides[0].sum()),
+        undecided=int((~is_seen).sum()),
+        undecided_confident=int(is_confident[~is_seen].sum()),
+        **figures,
+    )
+    return ranking, report
 
 
-def _fit_score(
-    ranking: Ranking, features: dict[str, np.ndarray], is_false: np.ndarray, patients: np.ndarray, report: dict
-) -> tuple[Ranking, np.ndarray]:
-    """New weights if they order lesions better; else a shift and scale if those calibrate better; else nothing."""
-    doubt = ranking.doubt(features)
-    default_sum = logit(doubt.clip(1e-9, 1 - 1e-9))[:, None]
-    table = np.stack(list(features.values()), 1)
-    refitted, rescaled = (_left_out(inputs, is_false, patients) for inputs in (table, default_sum))
-    report |= {"auc_default": statistics.auc(is_false, doubt), "auc_fitted": statistics.auc(is_false, refitted)}
-    if report["auc_fitted"] >= report["auc_default"] + _LEAST_AUC_GAIN:
-        intercept, weights = _coefficients(table, is_false)
-        return _with(
-            ranking, "weights", intercept=intercept, weights=dict(zip(features, weights, strict=True))
-        ), refitted
-    shift, (scale,) = _coefficients(default_sum, is_false)
-    if scale > 0 and log_loss(is_false, rescaled) < log_loss(is_false, doubt):
-        weights_now = {name: scale * weight for name, weight in ranking.weights.items()}
-        rescaled_ranking = _with(
-            ranking, "calibration", intercept=shift + scale * ranking.intercept, weights=weights_now
-        )
-        # The levels keep their place until the thresholds are fitted.
-        limits = expit(shift + scale * logit([ranking.check_from, ranking.doubtful_from])).tolist()
-        rescaled_ranking = replace(rescaled_ranking, check_from=limits[0], doubtful_from=limits[1])
-        return rescaled_ranking, rescaled_ranking.doubt(features)
-    return ranking, doubt
+def with_part(ranking: Ranking, part: str, **changes: Any) -> Ranking:
+    return replace(ranking, fitted=(*ranking.fitted, part), **changes)
+
+
+def _refit(
+    ranking: Ranking, part: str, problem: Problem, patients: np.ndarray, values: dict[str, np.ndarray]
+) -> Ranking:
+    """If it is kept, `values` gets each lesion's sums from a fit without its patient."""
+    start = [getattr(ranking, name) for name in problem.sums]
+    everyone = list(dict.fromkeys([*patients[problem.rows], *patients]))  # so that no split is left with nothing to fit
+    splits = np.array([everyone.index(patient) % _SPLITS for patient in patients])
+    tried = {np.inf: np.stack([values[name] for name in problem.sums])}
+    for stiffness in _STIFFNESSES:
+        tried[stiffness] = tried[np.inf].copy()
+        for is_out in splits == np.unique(splits)[:, None]:
+            fitted = problem.among(~is_out).fit(start, stiffness)
+            tried[stiffness][:, is_out] = [each(problem.features)[is_out] for each in fitted]
+    best = min(tried, key=lambda stiffness: problem.mean_loss(tried[stiffness]))
+    if best == np.inf:
+        return ranking
+    values.update(zip(problem.sums, tried[best], strict=True))
+    return with_part(ranking, part, **dict(zip(problem.sums, problem.fit(start, best), strict=True)))
 
 
 def _fit_thresholds(
-    ranking: Ranking, doubt: np.ndarray, is_false: np.ndarray, patients: np.ndarray, wish: float | None, report: dict
+    ranking: Ranking, doubt: np.ndarray, is_false: np.ndarray, patients: np.ndarray, wish: float | None
 ) -> Ranking:
     def threshold(among: np.ndarray) -> float:
         false, scores = is_false[among], doubt[among]
@@ -88,58 +98,12 @@ def _fit_thresholds(
     def youden(marked: np.ndarray) -> float:
         return float(marked[is_false].mean() - marked[~is_false].mean())
 
-    marked = np.zeros(len(doubt), bool)
-    for patient in set(patients):
-        marked[patients == patient] = doubt[patients == patient] >= threshold(patients != patient)
-    report |= {"youden_default": youden(doubt >= ranking.doubtful_from), "youden_fitted": youden(marked)}
-    report["sensitivity_fitted"] = float(marked[is_false].mean())
-    if not wish and report["youden_fitted"] <= report["youden_default"]:
-        return ranking
+    if not wish:
+        marked = np.zeros(len(doubt), bool)
+        for patient in set(patients):
+            marked[patients == patient] = doubt[patients == patient] >= threshold(patients != patient)
+        if youden(marked) <= youden(doubt >= ranking.doubtful_from):
+            return ranking
     doubtful_from = threshold(np.ones(len(doubt), bool))
     check_from = min(doubtful_from, statistics.threshold_for(is_false, doubt, max(_CHECK_SENSITIVITY, wish or 0)))
-    return _with(ranking, "thresholds", check_from=check_from, doubtful_from=doubtful_from)
-
-
-def _fit_widening(ranking: Ranking, records: Sequence[LabelledCase], report: dict) -> Ranking:
-    """Widen the intervals until they hold the true volume as often as they claim. They are never narrowed.
-
-    The scans may be the model's own training scans, on which it errs less than it will.
-    """
-    rescored = [list(map(_with_doubt, r.result.lesions, ranking.doubt(r.features))) for r in records]
-
-    def coverage(widening: float) -> float:
-        inside = []
-        for record, lesions in zip(records, rescored, strict=True):
-            totals = totals_of(lesions, record.result.candidates, like=Totals(interval_widening=widening))
-            limits = totals.intervals["volume_ml"]
-            inside.append(limits is not None and limits[0] <= record.true_totals.volume_ml <= limits[1])
-        return float(np.mean(inside))
-
-    wanted = min(INTERVAL_LEVEL, coverage(_WIDENINGS[-1]))
-    widening = next(w for w in _WIDENINGS if w >= ranking.widening and coverage(w) >= wanted)
-    report |= {"coverage_default": coverage(ranking.widening), "coverage_fitted": coverage(widening)}
-    return _with(ranking, "intervals", widening=widening) if widening > ranking.widening else ranking
-
-
-def _with_doubt(lesion: Lesion, doubt: float) -> Lesion:
-    return replace(lesion, trust=replace(lesion.trust, scores={COMBINED: doubt}))
-
-
-def _learner() -> Pipeline:
-    return make_pipeline(StandardScaler(), LogisticRegression())
-
-
-def _left_out(inputs: np.ndarray, is_false: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    """Each patient's doubt from a fit without them; with very many patients, without their group."""
-    splits = GroupKFold(min(_MOST_SPLITS, len(set(patients))))
-    return cross_val_predict(_learner(), inputs, is_false, groups=patients, cv=splits, method="predict_proba")[:, 1]
-
-
-def _coefficients(inputs: np.ndarray, is_false: np.ndarray) -> tuple[float, list[float]]:
-    scaler, regression = _learner().fit(inputs, is_false)
-    weights = regression.coef_[0] / scaler.scale_
-    return float(regression.intercept_[0] - weights @ scaler.mean_), weights.tolist()
-
-
-def _with(ranking: Ranking, part: str, **changes: Any) -> Ranking:
-    return replace(ranking, fitted=(*ranking.fitted, part), **changes)
+    return with_part(ranking, "thresholds", check_from=min(check_from, ranking.check_from), doubtful_from=doubtful_from)

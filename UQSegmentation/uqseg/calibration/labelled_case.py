@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uqseg.findings.intervals import sums_of
-from uqseg.findings.lesion import Measurements, records_of
+from uqseg.calibration.lesson import Lesson, Verdict
+from uqseg.findings.lesion import Lesion, Measurements, records_of
 from uqseg.findings.result import Result, id_volume
 from uqseg.findings.totals import Totals
 from uqseg.lesions.measure import measure_lesions
+from uqseg.lesions.neighbourhood import Neighbourhood
 from uqseg.lesions.regions import Regions
 from uqseg.plain import Row
 from uqseg.uncertainty.assess import methods_to_run
-from uqseg.uncertainty.features import features
 from uqseg.uncertainty.method import Evidence, get_method
 
 
@@ -24,21 +24,29 @@ class LabelledCase:
     """`scores` has, for each method and for size, one value a lesion, with higher less certain.
 
     `missed_scores` has each voxel map's mean over each true lesion that no predicted one touches.
+    `weakest_errors` is (lesions, 2): the share of wrong voxels around its weakest point, and around its whole outline.
     `result` has no maps or images.
     """
 
     name: str
     patient: str
     lesions: Regions
-    is_false: np.ndarray
+    lesson: Lesson
     scores: dict[str, np.ndarray]
-    features: dict[str, np.ndarray]
     missed_scores: dict[str, np.ndarray]
     scan_scores: dict[str, float]
     quality: Row
     totals: Totals
-    true_totals: Totals
     result: Result
+    weakest_errors: np.ndarray
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [example.verdict for example in self.lesson.examples if example.verdict]
+
+    @property
+    def is_false(self) -> np.ndarray:
+        return np.array([verdict.is_false for verdict in self.verdicts], bool)
 
 
 def joined(records: Sequence[LabelledCase], part: Callable[[LabelledCase], Sequence | np.ndarray]) -> np.ndarray:
@@ -58,6 +66,16 @@ def lesion_scores(evidence: Evidence) -> dict[str, np.ndarray]:
     return scores | {"size": -evidence.lesions.volumes_ml}
 
 
+def lesson_of(
+    patient: str, evidence: Evidence, result: Result, true_labels: np.ndarray
+) -> tuple[Lesson, Regions, Regions]:
+    """With the true lesions, and those of them that were missed."""
+    truth = Regions.connected_within(evidence.model.classes.lesion_masks(true_labels), result.grid)
+    measured = records_of(Measurements, measure_lesions(truth, ct=None, pet=result.study.images.get("pet")))
+    missed = truth.select(truth.sum(truth.values(result.lesion_ids.array)) == 0)
+    return Lesson.of_labels(patient, result, truth, measured), truth, missed
+
+
 def compare_with_labels(
     name: str, patient: str, evidence: Evidence, result: Result, true_labels: np.ndarray
 ) -> LabelledCase:
@@ -65,18 +83,14 @@ def compare_with_labels(
     classes, kept, totals = evidence.model.classes, evidence.kept, result.totals
     assert totals is not None
     is_true = classes.is_lesion(true_labels)
-    truth = Regions.connected_within(classes.lesion_masks(true_labels), result.grid)
-    lesions = evidence.lesions.select(kept)
-    is_false = lesions.sum(lesions.values(is_true)) == 0
-    missed = truth.select(truth.sum(truth.values(lesions.to_volume().array) > 0) == 0)
+    lesson, truth, missed = lesson_of(patient, evidence, result, true_labels)
+    lesions, true_totals = evidence.lesions.select(kept), lesson.truth or {}
     missed_scores = {}
     for method in methods_to_run(evidence.model, evidence.options):
         if not get_method(method).lesion_scores and (voxels := evidence.voxel_map(method)) is not None:
             missed_scores[method] = missed.mean(missed.values(voxels))
     candidate_ids = id_volume(result.candidates, result.grid).array
     listed = np.unique(candidate_ids[is_true])
-    true_lesions = records_of(Measurements, measure_lesions(truth, ct=None, pet=result.study.images.get("pet")))
-    true_totals = sums_of(true_lesions, like=totals)
     quality = {
         **overlap_quality(lesions, truth),
         "cross_entropy": _cross_entropy(evidence.prediction.probability, is_true) / max(1, len(lesions.indices)),
@@ -89,16 +103,22 @@ def compare_with_labels(
         name,
         patient,
         lesions,
-        is_false,
+        lesson,
         {method: scores[kept] for method, scores in lesion_scores(evidence).items()},
-        {feature: values[kept] for feature, values in features(evidence).items()},
         missed_scores,
         {method: evidence.scan_score(method) or np.nan for method in missed_scores},
         quality,
         totals,
-        true_totals,
         replace(result, maps={}, study=result.study.with_images({})),
+        np.reshape([_errors_around(lesion, evidence, is_true) for lesion in result.lesions], (-1, 2)),
     )
+
+
+def _errors_around(lesion: Lesion, evidence: Evidence, is_true: np.ndarray) -> tuple[float, float]:
+    around = Neighbourhood.of(lesion.voxels, evidence.lesions.grid, evidence.resolution_mm)
+    positions, errors = around.along_outline((is_true[around.box] != around.inside).astype(np.float32))
+    weakest = np.linalg.norm(positions * (-1, -1, 1) - lesion.trust.weakest_ras_mm, axis=1).argmin()
+    return errors[weakest], errors.mean()
 
 
 def overlap_quality(lesions: Regions, truth: Regions) -> Row:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uqseg.errors import InputError
 from uqseg.findings.review import Review
 from uqseg.findings.study import Fingerprint
-from uqseg.home import user_folder
+from uqseg.home import GOOD_SCANS, note_files, notes_folder
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.files import Source, read_volume
 from uqseg.imaging.scan import as_examined
@@ -79,7 +79,7 @@ def note_review(review: Review, sources: Mapping[str, Source]) -> None:
     study, model = review.computed.study, review.computed.provenance.model
     if study.digest is None:
         return
-    file = _folder(next(iter(model.weights_sha256.values()))) / f"{study.digest}.json"
+    file = notes_folder(GOOD_SCANS, next(iter(model.weights_sha256.values()))) / f"{study.digest}.json"
     places = {role: role in sources and Place.of(sources[role], each) for role, each in study.fingerprints.items()}
     with contextlib.suppress(OSError):
         if not needed_little_change(review):
@@ -89,16 +89,10 @@ def note_review(review: Review, sources: Mapping[str, Source]) -> None:
             write_json(file, {"format_version": FORMAT_VERSION, **content})
 
 
-def reviewed_files(weights: Iterable[str]) -> list[Path]:
-    """One for each scan, whichever of these folds its run began with."""
-    files = {file.name: file for digest in weights for file in _folder(digest).glob("[!.]*.json")}
-    return [files[name] for name in sorted(files)]
+def reviewed_files(weights: Collection[str]) -> list[Path]:
+    return note_files(GOOD_SCANS, weights)
 
 
 def read_reviewed(file: Path) -> ReviewedScan:
     with parsing(str(file)):
         return from_plain(ReviewedScan, read_json(file, format_version=FORMAT_VERSION))
-
-
-def _folder(weights: str) -> Path:
-    return user_folder() / "reviewed" / weights[:16]

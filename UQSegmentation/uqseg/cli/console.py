@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +43,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_summary(result: SavableResult) -> None:
-    from uqseg.export.wording import check_title, total_lines
+    from uqseg.export.wording import check_title, interval_title, total_lines
 
     totals = result.totals
     print(f"{check_title(result.check)}. {result.check.reason}")
@@ -51,7 +51,7 @@ def print_summary(result: SavableResult) -> None:
         print("Its lesions are withheld; --keep-flagged gives them anyway.")
     else:
         for title, value, interval in total_lines(totals):
-            print(f"{title}: {value}" + (f" ({totals.interval_level:.0%} interval {interval})" if interval else ""))
+            print(f"{title}: {value}" + (f" ({interval_title(totals).lower()} {interval})" if interval else ""))
         if totals.lesions_dropped:
             print(f"Lesions dropped for their size: {totals.lesions_dropped}")
     if result.readers:
@@ -61,7 +61,7 @@ def print_summary(result: SavableResult) -> None:
         offer_reference(result.provenance.model.weights_sha256.values())
 
 
-def offer_reference(weights: Iterable[str]) -> None:
+def offer_reference(weights: Collection[str]) -> None:
     from uqseg.calibration.reviewed_scans import ENOUGH, reviewed_files
 
     if (count := len(reviewed_files(weights))) >= ENOUGH:

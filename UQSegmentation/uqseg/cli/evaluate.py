@@ -16,7 +16,7 @@ from uqseg.cli.arguments import (
 )
 from uqseg.cli.console import print_table, progress_bar
 
-_TOO_LONG_TO_PRINT = ("scans", "lesions", "missed_recall", "infoood_steps")
+_TOO_LONG_TO_PRINT = ("scans", "lesions", "missed_recall", "risk_coverage", "infoood_steps")
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -32,6 +32,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     )
     group.add_argument("--poor-scans", type=user_path, metavar="DIR", help="worse scans of the same cases, registered")
     group.add_argument("--grades", type=user_path, metavar="CSV", help="readers' grades: the columns case, id, grade")
+    group.add_argument("--readers", type=user_path, metavar="DIR", help="several readers' outlines: bit k is reader k")
     group.add_argument("--reference-scans", type=user_path, metavar="DIR", help="good scans, to assess the scan check")
     group.add_argument("--betas", type=numbers, default=(), metavar="1,1000", help="InfoOOD's betas to compare")
     parser.set_defaults(run=run)
@@ -50,7 +51,7 @@ def degradation(text: str) -> tuple[str, list[float]]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("scans", "labels", "patients", "grades", "poor_scans", "reference_scans", "betas", "out")
+    names = ("scans", "labels", "patients", "grades", "readers", "poor_scans", "reference_scans", "betas", "out")
     given = {name: getattr(arguments, name) for name in names} | options_of(arguments)
     with progress_bar() as progress:
         evaluation = uqseg.evaluate(arguments.model, degrade=dict(arguments.degrade or ()), progress=progress, **given)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from uqseg.cohort.index import CaseStatus, Entry
 from uqseg.export.render import marks_of
-from uqseg.findings.kinds import Level
+from uqseg.findings.kinds import Decision, Level
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import COMBINED
-from uqseg.findings.totals import REAL_PER_SUPPORT, Totals
+from uqseg.findings.totals import Totals
 from uqseg.plain import Row, from_plain
+
+_REAL_PER_SUPPORT = 0.25  # a possibly missed region's chance of being a lesion, over its support
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,7 @@ class CaseSummary(dict[str, Any]):
         missed = [row for row in document["tables"]["possibly_missed"]["rows"] if not row.get("decision")]
         left = [row for row in lesions if row["volume_ml"] and (not row.get("decision") or row.get("another_look"))]
         expected_errors = sum(row[COMBINED] or 0 for row in left)
-        expected_errors += sum(REAL_PER_SUPPORT * (row["support"] or 1) for row in missed)
+        expected_errors += sum(_REAL_PER_SUPPORT * (row["support"] or 1) for row in missed)
         decided = sum(bool(row.get("decision")) for row in lesions)
         cells |= {name: value for name, value in totals.items() if not name.startswith("interval")}
         for name, limits in totals.intervals.items():
@@ -72,6 +76,9 @@ class CaseSummary(dict[str, Any]):
         cells |= {
             "scan_uncertainty": document["scan_uncertainty"],
             "expected_errors": expected_errors,
+            "expected_dice": _expected_dice(lesions),
+            "interval_basis": totals.interval_basis.value,
+            "interval_level": totals.interval_level,
             "doubtful": sum(row["level"] == Level.DOUBTFUL for row in lesions),
             "possibly_missed": len(missed),
             "decided": decided,
@@ -81,6 +88,16 @@ class CaseSummary(dict[str, Any]):
         }
         is_reviewed = decided > 0 and not left and not cells["another_look"]
         return cls(entry.case, entry.folder, status, None, check, totals, expected_errors, is_reviewed, cells)
+
+
+def _expected_dice(rows: Sequence[Row]) -> float | None:
+    """Of the whole mask, by volume. What a reader has accepted or drawn counts as right."""
+    counted = [row for row in rows if row["volume_ml"] and row.get("decision") != Decision.REJECTED]
+    dice = [
+        1 if row.get("decision") or row.get("edited") else (1 - (row[COMBINED] or 0)) * (row.get("expected_dice") or 1)
+        for row in counted
+    ]
+    return float(np.average(dice, weights=[row["volume_ml"] for row in counted])) if counted else None
 
 
 def marks_in(document: Mapping[str, Any]) -> Row:

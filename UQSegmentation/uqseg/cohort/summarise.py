@@ -21,6 +21,7 @@ from uqseg.storage.transaction import drafting, locked
 from uqseg.tables import write_table
 
 BATCH_LAYOUT = Layout("batch", INDEX, "cases", FORMAT_VERSION, ("cases.csv", "lesions.csv", "index.html"))
+_WEIGHT_OF_DICE = 6
 
 
 def summarise(top: Path, listed: Sequence[Entry] = ()) -> list[CaseSummary]:
@@ -74,7 +75,7 @@ def _lesions(top: Path, cases: Sequence[CaseSummary]) -> Iterator[Row]:
 
 
 def _by_need(cases: list[CaseSummary]) -> list[CaseSummary]:
-    """Flagged, done, reviewed, failed; within each by expected errors and OOD score (Schott 2025, 5.3.3)."""
+    """Flagged, done, reviewed, failed; within each by expected Dice, then expected errors and OOD score together."""
 
     def ranks(values: list[float]) -> np.ndarray:
         return np.searchsorted(np.sort(values), values)
@@ -84,6 +85,7 @@ def _by_need(cases: list[CaseSummary]) -> list[CaseSummary]:
         return case.status is CaseStatus.FAILED, case.is_reviewed, case.status is CaseStatus.DONE, -need[at], case.name
 
     need = ranks([case.expected_errors for case in cases]) + ranks([case.get("strangeness") or 0 for case in cases])
+    need += _WEIGHT_OF_DICE * ranks([-(case.get("expected_dice") or 1) for case in cases])
     ordered = [cases[at] for at in sorted(range(len(cases)), key=place)]
     for number, case in enumerate(ordered, 1):
         case["review_order"] = number

@@ -12,8 +12,9 @@ import numpy as np
 
 from uqseg.calibration.labelled_case import LabelledCase, compare_with_labels, lesion_scores, scores_of
 from uqseg.errors import InputError
-from uqseg.evaluation import lesion_tables
+from uqseg.evaluation import lesion_tables, trust_tables
 from uqseg.evaluation.degradation import KINDS, Tracks, default_sigmas, degraded, follow, response
+from uqseg.evaluation.disagreement import Disagreement, reader_disagreement
 from uqseg.evaluation.ood_study import OodStudy
 from uqseg.evaluation.plots import CURVES, Drawing, Roc, save_tables, tables_folder
 from uqseg.imaging.scan import Scan
@@ -27,17 +28,25 @@ from uqseg.plain import Row
 from uqseg.progress import Progress, silent, within
 
 Folder = str | os.PathLike[str]
-_BY_RECORDS = (
-    "segmentation",
-    "false_lesions",
-    "levels",
-    "missed_recall",
-    "possibly_missed",
-    "correlations",
-    "coverage",
+_OF_LABELS = (
+    lesion_tables.segmentation,
+    lesion_tables.false_lesions,
+    lesion_tables.levels,
+    trust_tables.outlines,
+    trust_tables.trust,
+    trust_tables.calibration,
+    trust_tables.risk_coverage,
+    lesion_tables.missed_recall,
+    lesion_tables.possibly_missed,
+    lesion_tables.correlations,
+    trust_tables.lesion_coverage,
+    trust_tables.coverage,
+    trust_tables.coverage_left_out,
+    lesion_tables.scans,
+    lesion_tables.lesions,
 )
-
-_TABLES = (*_BY_RECORDS, *CURVES, "scans", "lesions", "paired_scans", "reader_agreement", "strangeness_correlations")
+_FURTHER = ("paired_scans", "reader_agreement", "reader_disagreement", "strangeness_correlations")
+_TABLES = (*(table.__name__ for table in _OF_LABELS), *CURVES, *_FURTHER)
 
 
 @dataclass(eq=False)
@@ -72,6 +81,7 @@ def evaluate(
     labels: Folder | None = None,
     patients: Folder | None = None,
     grades: Folder | None = None,
+    readers: Folder | None = None,
     degrade: Mapping[str, Sequence[float] | None] | None = None,
     poor_scans: Folder | None = None,
     reference_scans: Folder | None = None,
@@ -89,6 +99,7 @@ def evaluate(
         scans: A folder of files named `CASE_0000.nii.gz`. `labels` has their true labels, named `CASE.nii.gz`.
         patients: A table with the columns case and patient.
         grades: Readers' grades of lesions: a table with the columns case, id and grade.
+        readers: A folder of several readers' outlines, named as the labels are, in which bit k is reader k.
         degrade: Maps "noise", "speckle" or "blur" to its sigmas, or to None for the defaults.
         poor_scans: Worse scans of the same cases, registered.
         reference_scans: Good scans, to assess the scan check. `betas` are InfoOOD's, to compare.
@@ -104,8 +115,10 @@ def evaluate(
     degrade = dict(degrade or {})
     if unknown := set(degrade) - set(KINDS):
         raise InputError(f"There is no degradation {min(unknown)!r}; choose from {', '.join(KINDS)}.")
-    if not (labels or degrade or poor_scans or reference_scans) or (grades and not labels):
-        raise InputError("There is nothing to assess; give --labels, --degrade, --poor-scans or --reference-scans.")
+    if not (labels or readers or degrade or poor_scans or reference_scans) or (grades and not labels):
+        raise InputError(
+            "There is nothing to assess; give --labels, --readers, --degrade, --poor-scans or --reference-scans."
+        )
     if out is not None:
         tables_folder(out, "evaluation", _TABLES).check(Path(table) for table in (patients, grades) if table)
     cases = find_cases(scans, labels, patients)
@@ -113,7 +126,8 @@ def evaluate(
     if poor_scans and not any(case.name in poor for case in cases):
         raise InputError(f"No scan in {poor_scans} has the name of one in {scans}; give each pair one name.")
     graded = lesion_tables.read_grades(Path(grades), [case.name for case in cases]) if grades else None
-    run = _Run(Segmenter(model, Options(**options), progress), degrade, poor)
+    drawn = {case.name: case for case in find_cases(scans, readers)} if readers else {}
+    run = _Run(Segmenter(model, Options(**options), progress), degrade, poor, drawn)
     if reference_scans:
         run.learn_good_scans(find_cases(reference_scans), betas, progress)
     for number, case in enumerate(cases):
@@ -129,8 +143,15 @@ def evaluate(
 
 
 class _Run:
-    def __init__(self, segmenter: Segmenter, degrade: dict[str, Sequence[float] | None], poor: dict[str, Case]) -> None:
-        self.segmenter, self.sigmas, self.poor = segmenter, degrade, poor
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        degrade: dict[str, Sequence[float] | None],
+        poor: dict[str, Case],
+        drawn: dict[str, Case],
+    ) -> None:
+        self.segmenter, self.sigmas, self.poor, self.drawn = segmenter, degrade, poor, drawn
+        self.disagreements: list[Disagreement] = []
         self.records: list[LabelledCase] = []
         self.tracks: dict[str, list[Tracks]] = {}
         self.study: OodStudy | None = None
@@ -151,7 +172,7 @@ class _Run:
         scan, patient = self.segmenter.read(case), case.patient or case.name
         if self.study:
             self.study.examine(patient, scan, prepare(scan, self.segmenter.model), progress)
-        if case.labels is None and not self.sigmas and case.name not in self.poor:
+        if case.labels is None and not self.sigmas and not self.drawn and case.name not in self.poor:
             return
         evidence = self.segmenter.evidence(scan, progress)
         if case.labels is not None:
@@ -160,6 +181,8 @@ class _Run:
             self.records.append(compare_with_labels(case.name, patient, evidence, result, truth))
             if self.study:
                 self.study.add_coverage(patient, evidence.prepared, evidence.prediction.labels, truth)
+        if self.drawn and (found := Disagreement.of(patient, evidence, self.drawn[case.name].true_labels(scan.grid))):
+            self.disagreements.append(found)
         kept = evidence.kept
         lesions, good = evidence.lesions.select(kept), {n: s[kept] for n, s in lesion_scores(evidence).items()}
 
@@ -176,8 +199,9 @@ class _Run:
             self.tracks.setdefault("paired", []).append(Tracks(patient, good, steps))
 
     def tables(self) -> dict[str, list[Row]]:
-        names = (*_BY_RECORDS, "scans", "lesions") if self.records else ()
-        tables = {name: getattr(lesion_tables, name)(self.records) for name in names}
+        tables = {table.__name__: table(self.records) for table in _OF_LABELS if self.records}
+        if self.disagreements:
+            tables["reader_disagreement"] = reader_disagreement(self.disagreements)
         for kind, tracks in self.tracks.items():
             rows = response(kind, self.sigmas.get(kind) or ["poor"], tracks)
             tables.setdefault("paired_scans" if kind == "paired" else "degradation", []).extend(rows)

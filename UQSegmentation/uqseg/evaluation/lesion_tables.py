@@ -26,9 +26,9 @@ def scans(records: Sequence[LabelledCase]) -> list[Row]:
 
 def lesions(records: Sequence[LabelledCase]) -> list[Row]:
     return [
-        {"case": record.name, "false": bool(is_false), **row}
+        {"case": record.name, "false": true.is_false, "true_dice": true.dice, "true_volume_ml": true.volume_ml, **row}
         for record in records
-        for row, is_false in zip(record.result.table, record.is_false, strict=True)
+        for row, true in zip(record.result.table, record.verdicts, strict=True)
     ]
 
 
@@ -36,7 +36,7 @@ def segmentation(records: Sequence[LabelledCase]) -> list[Row]:
     patients = [record.patient for record in records]
     return [
         {"metric": name, **statistics.with_interval({"mean": statistics.mean}, patients, _quality(records, name))}
-        for name in ("dice", "sensitivity", "false_lesions", "false_positive_ml", "false_negative_ml")
+        for name in ("dice", "sensitivity", "false_lesions", "false_positive_ml", "false_negative_ml", "listed")
     ]
 
 
@@ -104,21 +104,6 @@ def correlations(records: Sequence[LabelledCase]) -> list[Row]:
         )
         for measure, (name, values) in itertools.product(records[0].scan_scores, errors.items())
     ]
-
-
-def coverage(records: Sequence[LabelledCase]) -> list[Row]:
-    """How often the true total lay in the interval, and how wide the interval was against it."""
-    rows = []
-    for name in records[0].totals.intervals:
-        every = [(r, r.totals.intervals[name], r.true_totals[name]) for r in records]
-        known = [(record, limits, true) for record, limits, true in every if limits and true is not None]
-        inside = np.array([low - 1e-6 <= true <= high + 1e-6 for _, (low, high), true in known], float)
-        widths = np.array([(high - low) / true for _, (low, high), true in known if true])
-        estimate = statistics.with_interval({"coverage": statistics.mean}, [r.patient for r, _, _ in known], inside)
-        rows.append(
-            {"total": name, "scans": len(known), **estimate, "median_relative_width": statistics.median(widths)}
-        )
-    return rows
 
 
 def read_grades(path: Path, cases: Sequence[str]) -> dict[tuple[str, int], float]:

@@ -28,9 +28,12 @@ class Curves:
     line: str
     panel: str | None = None
     log_x: bool = False
+    diagonal: bool = False
 
 
 CURVES = {
+    "calibration": Curves("predicted", "observed", "of", diagonal=True),
+    "risk_coverage": Curves("share_kept", "risk", "measure"),
     "missed_recall": Curves("factor", "recall", "measure"),
     "degradation": Curves("step", "auc", "measure", "degradation"),
     "artefacts": Curves("strength", "auc", "measure", "artefact"),
@@ -85,6 +88,8 @@ def _save_curves(rows: Sequence[Row], curves: Curves, path: Path) -> None:
             axes.plot(x, y, ".-", color=colour, label=str(line).replace("$", r"\$"))
             axes.fill_between(x, low, high, color=colour, alpha=0.1, linewidth=0)
         axes.set(xlabel=curves.x.replace("_", " "), title=panel or "")
+        if curves.diagonal:
+            axes.plot((0, 1), (0, 1), ":", color="grey")
         if curves.log_x:
             axes.set_xscale("log")
     figure.axes[0].set_ylabel({"auc": "AUC"}.get(curves.y, curves.y))

@@ -8,7 +8,17 @@ from typing import Any
 from uqseg.export.colours import POSSIBLY_MISSED, Colour, colour_at, hex_colour, lesion_colour
 from uqseg.export.pages import write_page
 from uqseg.export.report_pictures import ReportPictures
-from uqseg.export.wording import check_lines, legend_of, place_of, reason_of, total_lines
+from uqseg.export.wording import (
+    check_lines,
+    interval_note,
+    interval_title,
+    legend_of,
+    lesion_figures,
+    level_of,
+    place_of,
+    reason_of,
+    total_lines,
+)
 from uqseg.findings.kinds import Decision
 from uqseg.findings.lesion import Region
 from uqseg.findings.result import Result
@@ -24,7 +34,8 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
     coloured = []
     if result.scoring is not None and result.totals is not None:
         method = result.scoring.chosen
-        lesions = sorted(result.lesions, key=lambda each: (each.decision is Decision.REJECTED, -method.position(each)))
+        lesions = sorted(result.lesions, key=method.urgency, reverse=True)
+        lesions.sort(key=lambda each: each.decision is Decision.REJECTED)
         coloured = [(lesion, lesion_colour(lesion, method)) for lesion in lesions]
         missed = [region for region in result.candidates if region.decision is None]
         missed.sort(key=lambda region: region.another_look is None)
@@ -33,6 +44,8 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
             "missed": [entry(region, POSSIBLY_MISSED) for region in missed[:_MOST_MISSED_SHOWN]],
             "missed_count": len(missed),
             "totals": total_lines(result.totals),
+            "interval_title": interval_title(result.totals),
+            "interval_note": interval_note(result.totals),
             "legend": [(hex_colour(colour_at(at)), words) for at, words in legend_of(method)],
             "method": method,
         }
@@ -43,6 +56,8 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
         result=result,
         projection=projection,
         reason_of=reason_of,
+        level_of=level_of,
+        lesion_figures=lesion_figures,
         place_of=place_of,
         checks=check_lines(result.check),
         **values,

@@ -32,7 +32,18 @@ class Segment:
 def lesion_segment(result: Result, lesion: Lesion, coloured_by: MethodRecord | None = None) -> Segment:
     assert result.scoring is not None
     scores = [method.column for method in result.scoring.methods.values()]
-    columns = ["uid", "class", "uncertainty", "level", "decision", "edited", *scores]
+    columns = [
+        "uid",
+        "class",
+        "uncertainty",
+        "level",
+        "concern",
+        "expected_dice",
+        "chance_real",
+        "decision",
+        "edited",
+        *scores,
+    ]
     tags = {name: cell_text(lesion[name]) for name in columns if lesion.get(name) is not None}
     tags |= {"method": result.scoring.method, "scan_check": result.check.status.value, "notice": result.notice}
     tags = {TAG_PREFIX + name: text.translate(_ENDING_A_TAG) for name, text in tags.items()}

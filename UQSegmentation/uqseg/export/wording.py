@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from uqseg.findings.kinds import CheckStatus, Level, Outcome
+from uqseg.findings.kinds import CheckStatus, Concern, IntervalBasis, Level, Outcome
 from uqseg.findings.lesion import Lesion, Region
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import COMBINED, MethodRecord
@@ -25,6 +26,22 @@ OUTCOME_WORDS = {Outcome.FAILED: "Failed", Outcome.PASSED: "Passed", Outcome.NOT
 _TITLES_OF_VERSION_1 = {
     CheckStatus.IN_DISTRIBUTION: "Like the reference scans; nothing else checked",
     CheckStatus.NOT_CHECKED: "Scan not checked",
+}
+_UNMEASURED = "The truth often lies outside, and missed lesions are not in it. Labels or reviews can calibrate it."
+_RANGES = {
+    IntervalBasis.CALIBRATED: (
+        "{} interval",
+        "Intervals made in this way hold the truth for {} of patients like those that the model was calibrated on.",
+    ),
+    IntervalBasis.MEMBERS: (
+        "Members' range",
+        f"The range is from the least to the most that any of the model's passes gave. {_UNMEASURED}",
+    ),
+    IntervalBasis.THRESHOLDS: (
+        "Range by threshold",
+        f"The range is from the model's surest outlines to its widest. {_UNMEASURED}",
+    ),
+    IntervalBasis.ASSUMED: ("Estimated range", "An earlier release estimated the range, and nobody has checked it."),
 }
 _SIDES = (("right", "left"), ("anterior", "posterior"), ("superior", "inferior"))
 
@@ -60,6 +77,33 @@ def place_of(region: Region, grid: Grid) -> str:
     return ", ".join(f"{abs(mm)} mm {sides[mm < 0]}" for mm, sides in zip(centre, _SIDES, strict=True))
 
 
+def interval_title(totals: Totals) -> str:
+    """A percentage only where one was measured."""
+    return _RANGES[totals.interval_basis][0].format(percent(totals.interval_level or 0))
+
+
+def interval_note(totals: Totals) -> str:
+    return _RANGES[totals.interval_basis][1].format(percent(totals.interval_level or 0))
+
+
+def lesion_figures(lesion: Lesion, totals: Totals | None) -> str:
+    """Of the model's own outline, and so nothing once that is edited."""
+    trust, bounds, parts = lesion.trust, lesion.bounds, []
+    if lesion.edited or totals is None:
+        return ""
+    if trust.chance_real is not None and lesion.decision is None:
+        parts.append(f"Chance that it is a lesion: {min(max(trust.chance_real, 0.01), 0.99):.0%}.")
+    if trust.expected_dice is not None:
+        parts.append(f"Expected Dice: {trust.expected_dice:.2f}.")
+    if bounds.volume_high_ml is not None:
+        parts.append(f"{interval_title(totals)}: {bounds.volume_low_ml:.2f} to {bounds.volume_high_ml:.2f} ml.")
+    return " ".join(parts)
+
+
+def level_of(lesion: Lesion) -> str:
+    return "check outline" if lesion.trust.concern is Concern.OUTLINE else lesion.trust.level.value
+
+
 def total_lines(totals: Totals) -> list[tuple[str, str, str]]:
     """Title, value and interval of each total that the result has."""
     lines = []
@@ -71,6 +115,11 @@ def total_lines(totals: Totals) -> list[tuple[str, str, str]]:
                 (f"{title} (partial)" if totals.partial else title, layout.format(totals[name]) + unit, interval)
             )
     return lines
+
+
+def percent(level: float) -> str:
+    """Rounded down, so that it never claims more than was measured."""
+    return f"{math.floor(100 * level + 1e-6)}%"
 
 
 def counted_noun(count: int, noun: str) -> str:
@@ -89,7 +138,7 @@ class Column:
             return "erased"
         if self.key == "decision" and region.another_look:
             return "look again"
-        value = region.get(self.key)
+        value = level_of(region) if self.key == "level" and isinstance(region, Lesion) else region.get(self.key)
         text = "" if value is None else self.layout.format(value)
         is_score = self.key not in (*_MEASUREMENTS, "id", "decision")
         if text in ("", Level.ADDED) or not (is_score and region.get("edited")):
@@ -122,7 +171,7 @@ def lesion_columns(present: Sequence[str], method: MethodRecord, *, brief: bool 
 
 
 def missed_columns(present: Sequence[str]) -> list[Column]:
-    columns = [Column("id", "No."), Column("support", "Support", "{:.0%}"), *_MEASUREMENTS.values()]
+    columns = [Column("id", "No."), Column("support", "Support", "{:.2g}"), *_MEASUREMENTS.values()]
     return [column for column in columns if column.key in present]
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from uqseg.findings.kinds import Level
-from uqseg.findings.lesion import Bounds, Candidate, Lesion, Measurements, Trust
+from uqseg.findings.kinds import Concern, Level
+from uqseg.findings.lesion import WEAKEST_COLUMNS, Alternatives, Bounds, Candidate, Lesion, Measurements, Trust
 from uqseg.findings.provenance import Provenance
 from uqseg.findings.result import Result
 from uqseg.findings.scan_check import ScanCheck
@@ -15,7 +15,7 @@ from uqseg.findings.study import Fingerprint, Study
 from uqseg.findings.totals import Totals
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.outline import Outline
-from uqseg.plain import Row, from_plain
+from uqseg.plain import Row, from_plain, to_plain
 
 _CHANGED_BY_A_REVIEW = ("totals", "tables", "notes")
 
@@ -24,9 +24,14 @@ def to_document(computed: Result, reviewed: Result | None = None) -> dict[str, A
     """It shows the `reviewed` result. Under "computed" is whatever else it takes to get the model's own back."""
     own = _shown(computed)
     outlines = {region.uid: region.outline.to_json() for region in (*computed.lesions, *computed.candidates)}
+    evidence = {
+        lesion.uid: {"features": lesion.trust.features, "alternatives": to_plain(lesion.alternatives)}
+        for lesion in computed.lesions
+    }
+    hidden = {"outlines": outlines, "evidence": evidence}
     if reviewed is None or reviewed is computed:
-        return own | {"computed": {"outlines": outlines}}
-    return _shown(reviewed) | {"computed": {"outlines": outlines, **{key: own[key] for key in _CHANGED_BY_A_REVIEW}}}
+        return own | {"computed": hidden}
+    return _shown(reviewed) | {"computed": hidden | {key: own[key] for key in _CHANGED_BY_A_REVIEW}}
 
 
 def from_document(document: Mapping[str, Any]) -> Result:
@@ -58,11 +63,21 @@ def from_document(document: Mapping[str, Any]) -> Result:
 
     def lesion(row: Row) -> Lesion:
         scores = {name: row[method.column] for name, method in scoring.methods.items()}
-        trust = from_plain(Trust, row | {"scores": scores})
+        evidence = data.get("evidence", {}).get(row["uid"], {})
+        weakest = [row[column] for column in WEAKEST_COLUMNS] if row.get(WEAKEST_COLUMNS[0]) is not None else None
+        # Before version 3, the level said only whether it is a lesion.
+        earlier = {"concern": None if row["level"] == Level.CONFIDENT else Concern.LESION}
+        trust = from_plain(Trust, earlier | row | evidence | {"scores": scores, "weakest_ras_mm": weakest})
         if trust.level is Level.ADDED:
             raise ValueError("the model's lesions include an added one")
-        bounds = from_plain(Bounds, row)
-        return Lesion(**region(row), label=row["label"], class_name=row["class"], trust=trust, bounds=bounds)
+        return Lesion(
+            **region(row),
+            label=row["label"],
+            class_name=row["class"],
+            trust=trust,
+            bounds=from_plain(Bounds, row),
+            alternatives=from_plain(Alternatives, evidence["alternatives"]) if evidence.get("alternatives") else None,
+        )
 
     lesions, missed = (data["tables"][name]["rows"] for name in ("lesions", "possibly_missed"))
     return Result(

@@ -17,6 +17,35 @@ class Level(enum.StrEnum):
     ADDED = "added"
 
 
+class Concern(enum.StrEnum):
+    """Which question a lesion leaves open: whether it is one, so reject or accept it; or its outline, so correct it.
+
+    Example:
+        >>> uqseg.Concern.OUTLINE == "outline"
+        True
+    """
+
+    LESION = "lesion"
+    OUTLINE = "outline"
+
+
+class IntervalBasis(enum.StrEnum):
+    """What the ranges of a result rest on. Only `CALIBRATED` ones were measured to hold the truth at a stated level.
+
+    `MEMBERS` run from the least to the most that any fold or mirror image gave. A single pass has its outlines at
+    `THRESHOLDS` of the probability from 0.9 to 0.1. Earlier releases' were `ASSUMED`.
+
+    Example:
+        >>> result.totals.interval_basis is uqseg.IntervalBasis.MEMBERS
+        True
+    """
+
+    CALIBRATED = "calibrated"
+    MEMBERS = "members"
+    THRESHOLDS = "thresholds"
+    ASSUMED = "assumed"
+
+
 class Decision(enum.StrEnum):
     """What a reader made of a lesion. `ADDED` is for a possibly missed region that became one.
 

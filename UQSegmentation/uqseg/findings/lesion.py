@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from uqseg.findings.kinds import Decision, Level
+from uqseg.findings.kinds import Concern, Decision, Level
 from uqseg.imaging.outline import Outline
 from uqseg.plain import Row
 
 Record = TypeVar("Record")
+WEAKEST_COLUMNS = ("weakest_r_mm", "weakest_a_mm", "weakest_s_mm")
+ANSWER_COLUMNS = ("concern", "expected_dice", "chance_real", *WEAKEST_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Bounds:
-    """The least and the most that the model's outline could hold."""
+    """The least and the most that a lesion could measure, on the totals' `interval_basis`."""
 
     volume_low_ml: float | None = None
     volume_high_ml: float | None = None
@@ -64,14 +66,26 @@ class Bounds:
 
 
 @dataclass(frozen=True)
+class Alternatives:
+    """What else a lesion could measure: by each member, with 0 if it found none, or at an interval's two ends."""
+
+    volumes_ml: tuple[float, ...] = ()
+    tlgs: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Trust:
-    """What the model thought of its own outline. It says nothing about malignancy.
+    """Whether it is a lesion, and how good the model's outline of it is. It says nothing about malignancy.
 
     Attributes:
-        level: The plain verdict, from the combined score.
+        level: The plain verdict on both. `concern` says which of the two is open, if it is not confident.
         reason: Why, in a sentence.
         uncertainty: By the run's `method`; higher is less certain. None for a lesion that a reader added.
-        scores: Each computed method's own value, by the method's name.
+        scores: Each computed method's own value, by the method's name. "combined" is the doubt that it is a lesion.
+        expected_dice: Of its outline against a reader's, if it is a lesion.
+        chance_real: That it is a lesion, from 0 to 1. None unless labels or reviews have measured this for the model.
+        weakest_ras_mm: The place on its outline that most needs a look.
+        features: What these were computed from, which lets a review teach the ranking.
 
     Example:
         >>> trust = result.lesions[0].trust
@@ -83,6 +97,11 @@ class Trust:
     reason: str
     uncertainty: float | None = None
     scores: Mapping[str, float | None] = field(default_factory=dict)
+    concern: Concern | None = None
+    expected_dice: float | None = None
+    chance_real: float | None = None
+    weakest_ras_mm: tuple[float, ...] | None = None
+    features: Mapping[str, float] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,7 +153,7 @@ class Lesion(Region):
         outline: Its voxels. Those that kept lesions share count once, for the model's own outline if there is one.
         measurements: Of `outline`.
         trust: Of the model's outline, also once the lesion is `edited`.
-        bounds: Its volume and TLG at the least and the most. Empty once it is edited.
+        bounds: Its volume and TLG at the least and the most, from its `alternatives`. Empty once it is edited.
         decision: None until a reader accepts or rejects it. `reader` is who last did something to it.
         edited: Whether a reader drew or changed its outline.
         another_look: Why it needs one: it changed in a new run, or readers disagree. Otherwise None.
@@ -149,6 +168,7 @@ class Lesion(Region):
     class_name: str | None
     trust: Trust
     bounds: Bounds = field(default=Bounds(), repr=False)
+    alternatives: Alternatives | None = field(default=None, repr=False)
     edited: bool = False
     reader: str | None = None
 
@@ -164,6 +184,8 @@ class Lesion(Region):
     def _own_cells(self) -> Row:
         trust = self.trust
         cells = {"uncertainty": trust.uncertainty, "level": trust.level.value, "reason": trust.reason}
+        answers = (trust.concern and trust.concern.value, trust.expected_dice, trust.chance_real)
+        cells |= zip(ANSWER_COLUMNS, (*answers, *(trust.weakest_ras_mm or (None,) * 3)), strict=True)
         scores = {column_of(method): score for method, score in trust.scores.items()}
         own = {"edited": self.edited, "label": self.label, "class": self.class_name, "reader": self.reader}
         return cells | scores | vars(self.bounds) | own
@@ -180,7 +202,7 @@ class Candidate(Region):
         decision: `ADDED` once a reader has made it a lesion.
 
     Example:
-        >>> all(0.25 <= candidate.support <= 1 for candidate in result.candidates)
+        >>> all(0 < candidate.support <= 1 for candidate in result.candidates)
         True
     """
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uqseg.findings.events import Accept, Add, Event, Redraw, Reject, Sighting, in_force
-from uqseg.findings.intervals import totals_of
+from uqseg.findings.intervals import bounds_of, totals_of
 from uqseg.findings.kinds import Decision, Level
 from uqseg.findings.lesion import Bounds, Candidate, Lesion, Measurements, Region, Trust, uid_of
 from uqseg.findings.result import Result
@@ -219,7 +219,7 @@ class Replay:
             computed,
             lesions=lesions,
             candidates=candidates,
-            totals=computed.totals and totals_of(lesions, candidates, like=computed.totals),
+            totals=computed.totals and totals_of(lesions, like=computed.totals),
             notes=(*computed.notes, *self._notes(lesions, candidates)),
             readers=tuple(dict.fromkeys(map(_who, self._applied.values()))),
         )
@@ -242,16 +242,20 @@ class Replay:
     def _lesion(self, standing: Standing, outline: Outline) -> Lesion:
         lesion = standing.found
         if outline != lesion.outline:
-            lesion = replace(lesion, outline=outline, measurements=self._measure(outline), bounds=Bounds())
+            measured = self._measure(outline)
+            lesion = replace(lesion, outline=outline, measurements=measured, bounds=Bounds(), alternatives=None)
         if not standing.is_touched:
             return lesion
-        return replace(
+        lesion = replace(
             lesion,
             decision=standing.decision,
             edited=lesion.edited or standing.redrawn is not None,
             reader=standing.reader,
             another_look=standing.another_look,
         )
+        if lesion.alternatives is None or self._computed.totals is None or not lesion.counts:
+            return lesion
+        return replace(lesion, bounds=bounds_of(lesion, self._computed.totals))
 
     def _offered(self) -> list[Candidate]:
         """The displaced outlines that would otherwise be lost."""

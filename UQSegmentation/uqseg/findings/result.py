@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from uqseg.findings.kinds import MapName
-from uqseg.findings.lesion import Bounds, Candidate, Lesion, Measurements, Region
+from uqseg.findings.lesion import ANSWER_COLUMNS, Bounds, Candidate, Lesion, Measurements, Region
 from uqseg.findings.provenance import Provenance
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import Scoring
@@ -20,7 +20,7 @@ from uqseg.imaging.grid import Grid
 from uqseg.imaging.volume import Volume
 from uqseg.plain import Row, to_plain
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NOTICE = "Research software, not a medical device."
 _FLAG = "FLAGGED by the scan check."
 
@@ -34,7 +34,7 @@ class Result:
         check: Whether the scan is like those that the model knows.
         provenance: How the result was made.
         lesions: In the order of their ids, rejected ones included.
-        candidates: The possibly missed regions, the best supported first.
+        candidates: The possibly missed regions, the likeliest first.
         totals: None if the scan was flagged and its lesions withheld. So is `scoring`.
         scoring: The uncertainty `method` that ranks the lesions, and all `methods` that were computed.
         maps: Volumes on `grid`, by `MapName`.
@@ -112,7 +112,8 @@ class Result:
         scores = [method.column for method in self.scoring.methods.values()]
         review = ["decision", "edited", "reader", "another_look"]
         measured, bounds = self._applicable(Measurements), self._applicable(Bounds)
-        return ["id", *measured, "uncertainty", "level", "reason", *scores, *bounds, *review, "label", "class", "uid"]
+        trust = ["uncertainty", "level", "reason", *scores]
+        return ["id", *measured, *trust, *bounds, *review, "label", "class", "uid", *ANSWER_COLUMNS]
 
     @property
     def missed_columns(self) -> list[str]:

@@ -71,7 +71,7 @@ class Review:
     @property
     def lesions(self) -> list[Lesion]:
         """The least certain first, rejected ones included."""
-        return sorted(self.result.lesions, key=lambda lesion: -self.method.position(lesion))
+        return sorted(self.result.lesions, key=self.method.urgency, reverse=True)
 
     @property
     def candidates(self) -> list[Candidate]:

@@ -29,6 +29,10 @@ class MethodRecord:
         (most_certain, least_certain), score = self.scale, lesion.get(self.column)
         return -math.inf if score is None else (score - most_certain) / (least_certain - most_certain)
 
+    def urgency(self, lesion: Lesion) -> tuple[bool, float]:
+        """Higher for what is to be seen first. By the default, a poor outline comes before any confident lesion."""
+        return self.column == COMBINED and lesion.trust.concern is not None, self.position(lesion)
+
 
 @dataclass(frozen=True)
 class Thresholds:

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from uqseg.findings.kinds import IntervalBasis
 from uqseg.plain import from_plain
 
-INTERVAL_LEVEL = 0.9
-DEFAULT_WIDENING = 0.15
-REAL_PER_SUPPORT = 0.25  # a possibly missed region's chance of being a lesion, over its support
 _OF_SUV = ("tlg", "suv_mean", "suv_max")
 
 
@@ -23,8 +21,10 @@ class Totals(dict[str, Any]):
         volume_ml: Their summed volume.
         dmax_mm: The largest distance between two centroids. None with fewer than two lesions.
         tlg: In g; with `suv_mean` and `suv_max`, None unless every lesion has an SUV. The keys exist if `has_suv`.
-        intervals: For each total by name, its low and high end at `interval_level`, or None.
-        interval_widening: The standard deviation, in log volume, of the error that all members share.
+        intervals: For each total by name, its low and high end, or None. `interval_basis` says what they are.
+        interval_level: The share of patients whose truth they were measured to hold. None unless they are calibrated.
+        interval_widening: The ml that calibration added to the top of the volume's, for what the model misses.
+        interval_stretches: What calibration measured for each total, by which its interval follows a review.
         partial: Whether some of the patient was not examined.
         lesions_dropped: How many were left out for being under `min_volume_ml`.
 
@@ -36,8 +36,10 @@ class Totals(dict[str, Any]):
 
     partial: bool = False
     lesions_dropped: int = 0
-    interval_level: float = INTERVAL_LEVEL
-    interval_widening: float = DEFAULT_WIDENING
+    interval_basis: IntervalBasis = IntervalBasis.ASSUMED
+    interval_level: float | None = None
+    interval_widening: float = 0.0
+    interval_stretches: Mapping[str, float] = field(default_factory=dict)
     lesion_count: int = 0
     volume_ml: float = 0.0
     dmax_mm: float | None = None
@@ -50,12 +52,18 @@ class Totals(dict[str, Any]):
     def __post_init__(self) -> None:
         left_out = ("has_suv",) if self.has_suv else ("has_suv", *_OF_SUV)
         self.update({name: value for name, value in vars(self).items() if name not in left_out})
+        self["interval_basis"] = self.interval_basis.value
         self["intervals"] = {name: limits and list(limits) for name, limits in self.intervals.items()}
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.interval_basis is IntervalBasis.CALIBRATED
 
     @classmethod
     def read(cls, plain: Mapping[str, Any]) -> Totals:
         required = {name: plain[name] for name in ("lesion_count", "volume_ml", "intervals")}
-        return from_plain(cls, {**plain, **required, "has_suv": "tlg" in plain})
+        assumed = {} if "interval_basis" in plain else {"interval_level": None, "interval_widening": 0.0}
+        return from_plain(cls, {**plain, **required, **assumed, "has_suv": "tlg" in plain})
 
     def to_json(self) -> dict[str, Any]:
         return dict(self)

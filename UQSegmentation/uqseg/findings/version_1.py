@@ -67,7 +67,7 @@ def migrate(
     )
     computed = replace(computed, maps=maps)
     if computed.totals is not None and has_decisions(document):
-        computed = replace(computed, totals=totals_of(computed.lesions, computed.candidates, like=computed.totals))
+        computed = replace(computed, totals=totals_of(computed.lesions, like=computed.totals))
     return _with_decisions(Review(computed), rows, outlines, seed)
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.orientation import AxisOrder
+from uqseg.lesions.regions import Regions
 
 _FEW_POINTS = 400
 
@@ -36,3 +37,15 @@ def _widest(voxels: np.ndarray, steps_mm: np.ndarray) -> float:
     if len(points) > _FEW_POINTS:
         points = points[ConvexHull(points).vertices]
     return float(pdist(points).max())
+
+
+def elongations(regions: Regions, resolution_mm: float) -> np.ndarray:
+    """The log ratio of the largest to the smallest variance of each region's voxels."""
+    spacing_mm = regions.grid.spacing_mm
+    offsets = [
+        (axis - regions.mean(axis)[regions.owners]) * step
+        for axis, step in zip(regions.indices.T, spacing_mm, strict=True)
+    ]
+    covariances = np.array([[regions.mean(first * second) for first in offsets] for second in offsets]).T
+    variances = np.linalg.eigvalsh(covariances + np.diag(np.maximum(spacing_mm, resolution_mm) ** 2 / 12))
+    return np.log(variances[:, 2] / variances[:, 0])

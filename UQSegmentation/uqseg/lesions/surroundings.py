@@ -12,14 +12,19 @@ from uqseg.lesions.regions import Regions
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """`rims` has one region for each lesion, perhaps empty. `near_misses` touch no lesion or rim."""
+    """`rims` has one region for each lesion, perhaps empty. `near_misses` touch no lesion or rim.
+
+    `support` has the highest value of `backing` in each of the near misses.
+    """
 
     rims: Regions
     near_misses: Regions
+    support: np.ndarray
 
     @classmethod
-    def of(cls, lesions: Regions, possible: np.ndarray) -> Surroundings:
-        """`possible` marks the voxels that could be lesion. It is changed."""
+    def of(cls, lesions: Regions, backing: np.ndarray, possible_from: float) -> Surroundings:
+        """`backing` says of each voxel how near it came to being lesion."""
+        possible = backing >= possible_from
         possible[*lesions.indices.T] = True
         patches = Regions.connected(possible, lesions.grid)
         possible[*lesions.indices.T] = False
@@ -31,4 +36,5 @@ class Surroundings:
             # Positions are nudged by the lesion's number, so that a tie does not depend on the file's axis order.
             tree = KDTree(lesions.grid.to_lps(lesions.indices) + 1e-4 * lesions.owners[:, None] / len(lesions))
             owners = lesions.owners[tree.query(lesions.grid.to_lps(rim))[1]]
-        return cls(Regions.grouped(lesions.grid, rim, owners, len(lesions)), patches.select(~has_lesion))
+        near = patches.select(~has_lesion)
+        return cls(Regions.grouped(lesions.grid, rim, owners, len(lesions)), near, near.max(near.values(backing)))

@@ -16,6 +16,7 @@ from uqseg.model.nnunet.folder import ModelFolder, choose_folds
 from uqseg.model.normalise import SCALE_FREE_SCHEMES
 from uqseg.model.plans import Plans
 from uqseg.model.settings import ModelSettings, default_reference, list_labels, load_settings
+from uqseg.storage.json_file import read_json
 
 _HIGHEST_MEAN_SUV = 100
 
@@ -119,7 +120,8 @@ class Model:
     @property
     def has_reference(self) -> bool:
         """Whether scans are compared with one when none is named."""
-        return default_reference(self.folder, self.sha256.values()) is not None
+        file = default_reference(self.folder, self.sha256.values())
+        return file is not None and bool(read_json(file).get("baselines"))
 
     def describe(self) -> str:
         """What it takes and finds, in a few sentences."""

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from uqseg.errors import UQSegError
+from uqseg.model.members import MemberBlend, Members, TileMembers
 from uqseg.model.model import Model
 from uqseg.model.moments import RunningMoments
 from uqseg.model.passes import mirrors_of, run_passes
@@ -37,6 +38,15 @@ class Prediction:
     mirror_std: np.ndarray | None
     fold_std: np.ndarray | None
     votes: np.ndarray | None
+    members: Members | None
+
+
+@dataclass(frozen=True, eq=False)
+class _TileAnswer:
+    """`channels` has the mean logits, followed by one for each of the maps; for a `std`, its variance."""
+
+    channels: torch.Tensor
+    members: TileMembers | None = None
 
 
 @torch.no_grad()
@@ -54,8 +64,10 @@ def predict(model: Model, prepared: Prepared, options: Options, progress: Progre
     if prepared.examined is not None:
         labels *= prepared.examined
         probability *= prepared.examined
-    maps = map(inference.maps.get, ("mirror_std", "fold_std", "votes"))
-    return Prediction(labels, probability, {"all": len(inference.tiles), "empty": len(inference.empty)}, *maps)
+    mirror_std, fold_std, votes = map(inference.maps.get, ("mirror_std", "fold_std", "votes"))
+    tiles = {"all": len(inference.tiles), "empty": len(inference.empty)}
+    members = inference.member_blend.members if inference.maps else None
+    return Prediction(labels, probability, tiles, mirror_std, fold_std, votes, members)
 
 
 class Inference:
@@ -75,19 +87,25 @@ class Inference:
         self.empty: list[Tile] = []
         counts = {"mirror_std": len(self.mirrors), "fold_std": len(model.networks), "votes": self.members}
         self.maps = {name: np.empty(self.shape, np.float16) for name, count in counts.items() if count > 1}
+        self.member_blend = MemberBlend(self.shape, self.members)
 
     def logits(self) -> Generator[torch.Tensor]:
         """(heads, slices, y, x), in order."""
         heads = len(self.classes.head_labels)
-        with closing(self.schedule.run(self._run_tile, self.tiles, partial(self.progress, "Segmenting"))) as values:
-            for rows, run in blend(self.tiles, values, self.shape):
+        with closing(self.schedule.run(self._run_tile, self.tiles, partial(self.progress, "Segmenting"))) as answers:
+            for rows, run in blend(self.tiles, map(self._take_members, answers), self.shape):
+                self.member_blend.close(rows.stop)
                 for (name, out), blended in zip(self.maps.items(), run[heads:], strict=True):
                     out[rows] = (blended if name == "votes" else blended.sqrt()).half().cpu().numpy()
                 yield run[:heads]
 
+    def _take_members(self, answer: _TileAnswer) -> torch.Tensor:
+        if answer.members is not None:
+            self.member_blend.add(answer.members)
+        return answer.channels
+
     @torch.no_grad()
-    def _run_tile(self, tile: Tile, tick: Tick) -> torch.Tensor:
-        """The mean logits, followed by one channel for each of `maps`; for a `std`, its variance."""
+    def _run_tile(self, tile: Tile, tick: Tick) -> _TileAnswer:
         model, patch = self.model, tile.cut(self.image).to(self.model.device)
         scouts = {}
         if self.scouting:  # if none of these sees anything at all, the rest are not asked
@@ -99,7 +117,7 @@ class Inference:
             ):
                 self.empty.append(tile)
                 tick(1 - len(scouts) / self.members)
-                return self._summed([iter(scouts.values())], empty=True)
+                return self._summed(tile, [iter(scouts.values())], empty=True)
 
         def passes(fold: int) -> Iterator[torch.Tensor]:
             left = [mirror for mirror in self.mirrors if (fold, mirror) not in scouts]
@@ -109,18 +127,19 @@ class Inference:
                 yield from run_passes(model.networks[fold], patch, batch)
                 tick(len(batch) / self.members)
 
-        return self._summed([passes(fold) for fold in range(len(model.networks))])
+        return self._summed(tile, [passes(fold) for fold in range(len(model.networks))])
 
-    def _summed(self, folds: list[Iterator[torch.Tensor]], *, empty: bool = False) -> torch.Tensor:
+    def _summed(self, tile: Tile, folds: list[Iterator[torch.Tensor]], *, empty: bool = False) -> _TileAnswer:
         """In an empty tile, the variance of its few passes stands for both."""
         total = mirror_variance = votes = torch.zeros(())
-        over_folds = RunningMoments()
+        over_folds, each_members = RunningMoments(), []
         for passes in folds:
             fold_total, over_mirrors = torch.zeros(()), RunningMoments()
             for logits in passes:
                 if self.maps:
                     odds = self.classes.lesion_log_odds(logits)
                     votes = votes + (odds > 0)
+                    each_members.append(odds.half())
                     over_mirrors.add(odds.sigmoid_())
                 fold_total = logits.add_(fold_total)
             if self.maps:
@@ -131,7 +150,8 @@ class Inference:
         if not total.sum().isfinite():
             raise UQSegError("The network gave NaN or infinity; check the scan's values, or run on the CPU.")
         if not self.maps:
-            return total
+            return _TileAnswer(total)
         channels = {"mirror_std": mirror_variance, "fold_std": mirror_variance if empty else over_folds.variance}
         channels["votes"] = votes / self.members
-        return torch.cat([total, *(channels[name][None] for name in self.maps)])
+        members = None if empty else TileMembers.of(tile, torch.stack(each_members), self.shape)
+        return _TileAnswer(torch.cat([total, *(channels[name][None] for name in self.maps)]), members)

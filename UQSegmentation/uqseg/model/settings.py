@@ -93,7 +93,8 @@ def default_reference(folder: ModelFolder, weights: Collection[str]) -> Traversa
 
     def known(file: Path) -> int:
         with parsing(str(file)):
-            return len(read_json(file)["baselines"].keys() & set(weights))
+            content = read_json(file)
+            return len(set(content["baselines"] or content["ranking"]["conditions"]["weights"]) & set(weights))
 
     own = user_settings_path(folder).parent.glob(f"{Path(REFERENCE_NAME).stem}*.json")
     fits = [(count, file.stat().st_mtime_ns, file) for file in own if (count := known(file))]

@@ -22,13 +22,16 @@ from uqseg.ood.measures import MEASURE_NAMES
 from uqseg.storage.json_file import parsing, read_json
 from uqseg.storage.single_file import write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NO_REFERENCE = "none"
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """`baselines` are keyed by the digest of a fold's weights. `ranking` is what labelled scans added, as JSON."""
+    """`baselines` are keyed by the digest of a fold's weights. There are none if it was learnt from decisions alone.
+
+    `ranking` is what labels or reviews added, as JSON.
+    """
 
     made_with: dict[str, Any]
     scans: int
@@ -40,6 +43,11 @@ class Reference:
     def id(self) -> str:
         """Scores are comparable only between results with the same id."""
         return _checksum({digest: baseline.scores.tolist() for digest, baseline in self.baselines.items()})[:12]
+
+    @property
+    def learnt_from(self) -> int:
+        """How many scans its ranking rests on. Version 1 did not say."""
+        return self.ranking["report"].get("scans", 0) if self.ranking else 0
 
     def save(self, path: str | os.PathLike[str]) -> None:
         baselines = {
@@ -56,7 +64,9 @@ class Reference:
         write_json(Path(path), content | {"checksum": _checksum(content)})
 
     def check_fits(self, model: Model, name: str) -> None:
-        if unknown := [fold for fold, digest in model.sha256.items() if digest not in self.baselines]:
+        if unknown := [
+            fold for fold, digest in model.sha256.items() if self.baselines and digest not in self.baselines
+        ]:
             known = [fold for fold, digest in model.sha256.items() if digest in self.baselines]
             remedy = f"use --folds {','.join(known)}, or " if known else ""
             raise InputError(

@@ -68,10 +68,15 @@ def find_cases(
         _require_all(cases, found, f"{labels} has no labels")
         cases = [replace(case, labels=found[case.name]) for case in cases]
     if patients is not None:
-        said = {row.text("case"): row.text("patient") for row in read_table(Path(patients), ("case", "patient"))}
+        said = read_patients(patients)
         _require_all(cases, said, f"{patients} names no patient")
-        cases = [replace(case, patient=said[case.name].casefold()) for case in cases]
+        cases = [replace(case, patient=said[case.name]) for case in cases]
     return cases
+
+
+def read_patients(table: str | os.PathLike[str]) -> dict[str, str]:
+    """By case."""
+    return {row.text("case"): row.text("patient").casefold() for row in read_table(Path(table), ("case", "patient"))}
 
 
 def printable(name: str) -> str:

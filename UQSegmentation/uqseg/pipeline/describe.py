@@ -7,34 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from uqseg.findings.intervals import totals_of
-from uqseg.findings.kinds import MapName
-from uqseg.findings.lesion import Bounds, Candidate, Lesion, Measurements, records_of, uid_of
+from uqseg.findings.intervals import bounds_of, totals_of
+from uqseg.findings.kinds import IntervalBasis, MapName
+from uqseg.findings.lesion import Alternatives, Candidate, Lesion, Measurements, records_of, uid_of
 from uqseg.findings.result import Result
 from uqseg.findings.study import Study
 from uqseg.findings.totals import Totals
 from uqseg.imaging.outline import Outline
+from uqseg.imaging.resample import sample
 from uqseg.imaging.scan import Scan
 from uqseg.imaging.volume import Volume
-from uqseg.lesions.bounds import lesion_bounds
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
 from uqseg.uncertainty.assess import Assessment, assess
+from uqseg.uncertainty.features import features
 from uqseg.uncertainty.method import Evidence
-from uqseg.uncertainty.support import SURE
+from uqseg.uncertainty.near_misses import NearMisses
 
 
 def with_findings(empty: Result, evidence: Evidence, scan: Scan) -> Result:
     """`empty` has the study, the check and the provenance."""
     evidence.progress("Measuring lesions", 0)
-    assessment = assess(evidence)
-    lesions, candidates = _lesions(evidence, assessment, empty.study), _candidates(evidence, empty.study)
-    settings = Totals(
-        partial=scan.partial,
-        lesions_dropped=len(evidence.lesions) - len(lesions),
-        interval_widening=evidence.ranking.widening,
-        has_suv=empty.study.has_suv,
-    )
+    assessment, settings = assess(evidence), _settings(evidence, scan, empty.study)
+    lesions, candidates = _lesions(evidence, assessment, empty.study, settings), _candidates(evidence, empty.study)
     arrays = {
         MapName.LABELS: evidence.prediction.labels,
         MapName.UNCERTAINTY: assessment.voxel_map,
@@ -46,7 +41,7 @@ def with_findings(empty: Result, evidence: Evidence, scan: Scan) -> Result:
         empty,
         lesions=lesions,
         candidates=candidates,
-        totals=totals_of(lesions, candidates, like=settings),
+        totals=totals_of(lesions, like=settings),
         scoring=assessment.scoring,
         maps={**maps, **empty.maps},
         tiles=evidence.prediction.tiles,
@@ -54,25 +49,47 @@ def with_findings(empty: Result, evidence: Evidence, scan: Scan) -> Result:
     )
 
 
-def _lesions(evidence: Evidence, assessment: Assessment, study: Study) -> tuple[Lesion, ...]:
-    support, names = evidence.support, evidence.model.dataset.label_names
-    sure = np.minimum(evidence.lesion_probabilities, support.lesion_votes) >= SURE
-    bounds = records_of(Bounds, lesion_bounds(evidence.lesions, sure, support.rims, study.images.get("pet")))
-    kept = evidence.lesions.select(evidence.kept)
+def _settings(evidence: Evidence, scan: Scan, study: Study) -> Totals:
+    """All of the totals that does not depend on the lesions."""
+    basis = IntervalBasis.THRESHOLDS if evidence.prediction.members is None else IntervalBasis.MEMBERS
+    dropped = int((~evidence.kept).sum())
+    settings = Totals(partial=scan.partial, lesions_dropped=dropped, interval_basis=basis, has_suv=study.has_suv)
+    fit = evidence.ranking.intervals
+    return fit.applied_to(settings) if fit else settings
+
+
+def _lesions(evidence: Evidence, assessment: Assessment, study: Study, settings: Totals) -> tuple[Lesion, ...]:
+    names, kept = evidence.model.dataset.label_names, evidence.lesions.select(evidence.kept)
     labels = [int(np.bincount(values).argmax()) for values in kept.split(kept.values(evidence.prediction.labels))]
-    kinds = [f"lesion {label}" for label in labels]
-    return tuple(
-        Lesion(**region, label=label, class_name=names[label], trust=assessment.trust[at], bounds=bounds[at])
-        for region, label, at in zip(_regions(kept, kinds, study), labels, np.flatnonzero(evidence.kept), strict=True)
+    regions, places = _regions(kept, [f"lesion {label}" for label in labels], study), np.flatnonzero(evidence.kept)
+    if fit := evidence.ranking.intervals:
+        predicted = evidence.ranking.predict({name: values[places] for name, values in features(evidence).items()})
+        alternatives = predicted.alternatives([region["measurements"] for region in regions], fit.lesions)
+    else:
+        alternatives = _by_members(evidence, study, places)
+    lesions = (
+        Lesion(**region, label=label, class_name=names[label], trust=assessment.trust[at], alternatives=others)
+        for region, label, at, others in zip(regions, labels, places, alternatives, strict=True)
     )
+    return tuple(replace(lesion, bounds=bounds_of(lesion, settings)) for lesion in lesions)
+
+
+def _by_members(evidence: Evidence, study: Study, places: np.ndarray) -> list[Alternatives]:
+    outlines, grid = evidence.member_outlines, study.grid
+    volumes = (outlines.sums(1.0)[places] * grid.voxel_ml).tolist()
+    if not study.has_suv:
+        return [Alternatives(tuple(each)) for each in volumes]
+    uptake = sample(study.images["pet"], grid.to_lps(outlines.regions.indices)).clip(0)
+    tlgs = (outlines.sums(uptake)[places] * grid.voxel_ml).tolist()
+    return [Alternatives(tuple(each), tuple(tlg)) for each, tlg in zip(volumes, tlgs, strict=True)]
 
 
 def _candidates(evidence: Evidence, study: Study) -> tuple[Candidate, ...]:
-    support = evidence.support
-    is_listed = support.near_misses.at_least(evidence.options.min_volume_ml)
-    listed = support.near_misses.select(is_listed)
-    regions = _regions(listed, ["candidate" for _ in listed], study)
-    supports = support.near_miss_support[is_listed].tolist()
+    near = NearMisses.of(evidence)
+    places = near.listed()
+    places = places[near.regions.at_least(evidence.options.min_volume_ml)[places]]
+    regions = _regions(near.regions.select(places), ["candidate" for _ in places], study)
+    supports = near.support[places].tolist()
     return tuple(Candidate(**region, support=each) for region, each in zip(regions, supports, strict=True))
 
 

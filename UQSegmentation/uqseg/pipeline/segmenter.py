@@ -26,7 +26,7 @@ from uqseg.pipeline.inputs import gather_scan
 from uqseg.pipeline.provenance import notes_on, provenance_of
 from uqseg.progress import Progress, silent
 from uqseg.uncertainty.assess import methods_to_run
-from uqseg.uncertainty.default_ranking import ranking_for
+from uqseg.uncertainty.default_ranking import Conditions, ranking_for
 from uqseg.uncertainty.method import Evidence
 
 ModelSource = str | os.PathLike[str] | Model
@@ -49,7 +49,8 @@ class Segmenter:
         self.model.require_answers()
         methods_to_run(self.model, options)
         self.reference = find_reference(self.model, options.reference)
-        self.ranking, self.notes = ranking_for(self.model, options, self.reference.ranking if self.reference else None)
+        self.conditions = Conditions.of(provenance_of(self.model, options, self.device))
+        self.ranking, self.notes = ranking_for(self.conditions, self.reference.ranking if self.reference else None)
 
     def read(self, case: Case) -> Scan:
         units = case.pet_units or self.options.pet_units
@@ -79,7 +80,7 @@ class Segmenter:
         progress("Preparing the scan", 0)
         prepared = prepare(scan, model)
         check, unusual = ScanCheck.of([NO_COMPARISON]), None
-        if self.reference is not None:
+        if self.reference is not None and self.reference.baselines:
             check, unusual = compare_with_reference(model, self.reference, prepared, progress)
         own_checks = checks_of_the_scan(scan, model, registered=options.registered)
         result = self._empty_result(scan, check.with_checks([*own_checks, spacing]))

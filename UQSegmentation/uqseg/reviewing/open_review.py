@@ -9,6 +9,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from uqseg.calibration.reviewed_lessons import note_lesson
 from uqseg.calibration.reviewed_scans import note_review
 from uqseg.cohort.digests import are_at_hand, digest_of_files
 from uqseg.cohort.index import entry_of
@@ -145,4 +146,5 @@ def save_review(
         scans = by_role(entry.sources, saved.review.computed)
         summarise(folder.parents[1])
     note_review(saved.review, scans)
+    note_lesson(saved.review)
     return saved

@@ -8,12 +8,13 @@ import numpy as np
 
 from uqseg.errors import InputError
 from uqseg.findings.lesion import Trust, column_of, number_or_none
-from uqseg.findings.scoring import COMBINED, MethodRecord, Scoring, Thresholds
+from uqseg.findings.scoring import MethodRecord, Scoring, Thresholds
 from uqseg.model.model import Model
 from uqseg.options import Options, check_choice
+from uqseg.uncertainty.features import features, weakest_points_lps
 from uqseg.uncertainty.method import Evidence, get_method
 from uqseg.uncertainty.methods import METHOD_NAMES
-from uqseg.uncertainty.reasons import reasons
+from uqseg.uncertainty.reasons import reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +48,28 @@ def assess(evidence: Evidence) -> Assessment:
         if name != chosen:
             evidence.scores(name)
     voxel_map = evidence.voxel_map(chosen)  # last, so that only one map is in memory at a time
-    levels = ranking.levels(evidence.scores(COMBINED))
     uncertainty = evidence.uncertainty(chosen) / ranking.normalisers.get(chosen, 1)
     scores = {name: evidence.scores(name) for name in names}
-    trust = [
-        Trust(
-            level, reason, number_or_none(uncertainty[at]), {name: number_or_none(scores[name][at]) for name in names}
+    found, trust = features(evidence), []
+    predicted, weakest_ras = ranking.predict(found), (weakest_points_lps(evidence) * (-1, -1, 1)).tolist()
+    for at, (doubt, dice) in enumerate(zip(predicted.doubt.tolist(), predicted.dice.tolist(), strict=True)):
+        own, (level, concern) = (
+            {name: float(values[at]) for name, values in found.items()},
+            ranking.verdict(doubt, dice),
         )
-        for at, (level, reason) in enumerate(zip(levels, reasons(evidence, levels), strict=True))
-    ]
+        trust.append(
+            Trust(
+                level=level,
+                reason=reason(ranking, own, doubt, dice),
+                uncertainty=number_or_none(uncertainty[at]),
+                scores={name: number_or_none(scores[name][at]) for name in names},
+                concern=concern,
+                expected_dice=dice,
+                chance_real=ranking.chance_real(doubt),
+                weakest_ras_mm=tuple(weakest_ras[at]),
+                features=own,
+            )
+        )
     thresholds = Thresholds(ranking.check_from, ranking.doubtful_from, ranking.fitted)
     return Assessment(trust, Scoring(chosen, {name: _record(evidence, name) for name in names}, thresholds), voxel_map)
 

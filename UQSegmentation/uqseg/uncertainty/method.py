@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from uqseg.imaging.volume import Volume
 from uqseg.lesions.regions import Regions
+from uqseg.lesions.surroundings import Surroundings
 from uqseg.model.model import Model
 from uqseg.model.predict import Prediction, predict
 from uqseg.model.prepare import Prepared
 from uqseg.options import Options
 from uqseg.progress import Progress
+from uqseg.uncertainty.member_outlines import POSSIBLE, MemberOutlines
 from uqseg.uncertainty.ranking import Ranking
-from uqseg.uncertainty.support import Support
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +64,7 @@ class Evidence:
     lesions: Regions
     progress: Progress
     notes: list[str] = field(default_factory=list)
+    features: dict[str, np.ndarray] = field(default_factory=dict)
     map_sums: dict[str, float] = field(default_factory=dict)
     _scores: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -75,8 +78,31 @@ class Evidence:
         return cls(model, options, ranking, prepared, prediction, lesions, progress)
 
     @functools.cached_property
-    def support(self) -> Support:
-        return Support.of(self.prediction, self.prepared.placement, self.lesions, self.prepared.examined)
+    def surroundings(self) -> Surroundings:
+        """By the probability or the share of members that found a voxel, whichever is higher."""
+        backing, votes = self.prediction.probability, self.prediction.votes
+        if votes is not None:
+            shares = self.prepared.placement.restore(votes)
+            backing = np.maximum(shares, backing, out=shares)
+            if self.prepared.examined is not None:
+                backing *= self.prepared.examined
+        return Surroundings.of(self.lesions, backing, POSSIBLE)
+
+    @functools.cached_property
+    def member_outlines(self) -> MemberOutlines:
+        return MemberOutlines.of(self.prediction, self.prepared.placement.grid, self.lesions, self.surroundings.rims)
+
+    @functools.cached_property
+    def image(self) -> Volume:
+        """What lesions stand out in, as the network saw it: the PET, or else the first channel."""
+        roles = self.model.settings.channels or ()
+        channel = self.prepared.image[roles.index("pet") if "pet" in roles else 0]
+        return Volume(channel.numpy(), self.prepared.placement.grid)
+
+    @property
+    def resolution_mm(self) -> float:
+        """The finest detail that both the scan and the network have."""
+        return max(self.prepared.placement.grid.spacing_mm.min(), self.lesions.grid.spacing_mm.min())
 
     @property
     def kept(self) -> np.ndarray:

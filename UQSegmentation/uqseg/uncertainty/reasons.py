@@ -1,37 +1,45 @@
-"""Why a lesion got its level, in a clinician's words."""
+"""Why a lesion got its level, and what to do about it, in a clinician's words."""
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Mapping
 
-from uqseg.findings.kinds import Level
-from uqseg.uncertainty.features import features
-from uqseg.uncertainty.method import Evidence
+from uqseg.findings.kinds import Concern, Level
+from uqseg.uncertainty.ranking import CORRECT_BELOW_DICE, Linear, Ranking
 
-# A confident lesion's usual value of each feature, and what it means to be on the doubtful side of that.
+# A confident lesion's usual value of each feature, the side of that which is bad, and what it means to be there.
 _COMPLAINTS = {
-    "tta": (0.08, "it changes when the scan is mirrored"),
-    "ensemble": (0.1, "the model's networks disagree on it"),
-    "elongation": (0.9, "it is part of something long or flat"),
-    "log_odds": (3.0, "the model only just includes it"),
-    "size": (3.5, "it is very small"),
+    "tta": (0.08, 1, "it changes when the scan is mirrored"),
+    "ensemble": (0.1, 1, "the model's networks disagree on it"),
+    "agreement": (2.2, -1, "the model draws it differently each time"),
+    "soft_dice": (2.2, -1, "much of it is borderline"),
+    "elongation": (0.9, 1, "it is part of something long or flat"),
+    "log_odds": (3.0, -1, "the model only just includes it"),
+    "size": (3.5, -1, "it is very small"),
+    "contrast": (0.5, -1, "it hardly stands out"),
+    "hollow": (0.2, 1, "part of it looks like its surroundings"),
+    "spill": (0.05, 1, "similar tissue lies just outside it"),
 }
-_WORTH_NAMING = 0.25  # in log-odds of doubt
+_WORTH_NAMING = 0.15  # in log-odds
 
 
-def reasons(evidence: Evidence, levels: list[Level]) -> list[str]:
-    """The one or two things that added most to each lesion's doubt."""
-    found, weights = features(evidence), evidence.ranking.weights
-    names = [name for name in _COMPLAINTS if name in weights]
-    # A fitted weight of the unusual sign has no words here, and is passed over.
-    signs = {name: -1 if name in ("log_odds", "size") else 1 for name in names}
-    added = np.array([max(0, signs[n] * weights[n]) * signs[n] * (found[n] - _COMPLAINTS[n][0]) for n in names]).T
-    texts = []
-    for level, amounts in zip(levels, added, strict=True):
-        worst = [_COMPLAINTS[names[n]][1] for n in np.argsort(-amounts)[:2] if amounts[n] >= _WORTH_NAMING]
-        if level is Level.CONFIDENT:
-            texts.append("The model outlines it firmly.")
-        else:
-            sentence = ", and ".join(worst) or "no one thing stands out, but several are borderline"
-            texts.append(f"{sentence[0].upper()}{sentence[1:]}.")
-    return texts
+def reason(ranking: Ranking, features: Mapping[str, float], doubt: float, dice: float) -> str:
+    level, concern = ranking.verdict(doubt, dice)
+    if concern is None:
+        return "The model finds it and outlines it firmly."
+    if concern is Concern.OUTLINE:
+        return f"Its outline may need correcting: {_causes(ranking.dice, -1, features)}."
+    opening = "It is probably not a lesion" if level is Level.DOUBTFUL and doubt > 0.5 else "It may not be a lesion"
+    outline = " If you keep it, check its outline." if dice < CORRECT_BELOW_DICE else ""
+    return f"{opening}: {_causes(ranking.false, 1, features)}.{outline}"
+
+
+def _causes(score: Linear, bad_side: int, features: Mapping[str, float]) -> str:
+    """The one or two things that added most. A weight of the unusual sign has no words here, and is passed over."""
+    added = {
+        words: max(0, bad_side * side * score.weights[name]) * side * (features[name] - usual)
+        for name, (usual, side, words) in _COMPLAINTS.items()
+        if name in score.weights
+    }
+    worst = [words for words in sorted(added, key=added.__getitem__, reverse=True)[:2] if added[words] >= _WORTH_NAMING]
+    return ", and ".join(worst) or "no one thing stands out, but several are borderline"

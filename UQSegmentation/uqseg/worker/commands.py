@@ -34,8 +34,15 @@ class Commands:
         if answers:
             save_settings(find_model(model), ModelSettings.from_json(answers))
         loaded = self._model(model, progress).with_folds(None)
+        from uqseg.ood.reference import find_reference
+
+        learnt_from = 0
+        with contextlib.suppress(InputError):  # a run will say what is wrong with it
+            learnt_from = reference.learnt_from if (reference := find_reference(loaded, None)) else 0
+        learnt = f" Its ranking has learnt from {learnt_from} labelled or reviewed scans." if learnt_from else ""
         return {
-            "description": loaded.describe(),
+            "description": loaded.describe() + learnt,
+            "learnt_from": learnt_from,
             "channels": loaded.settings.channels,
             "channel_names": loaded.dataset.channel_names,
             "weights": list(loaded.sha256.values()),

@@ -10,7 +10,7 @@ from uqseg.uncertainty.methods.entropy import entropy_map
 
 
 def _doubt(evidence: Evidence) -> np.ndarray:
-    return evidence.ranking.doubt(features(evidence))
+    return evidence.ranking.predict(features(evidence)).doubt
 
 
 METHOD = Method(
