@@ -1,4 +1,5 @@
 import csv
+import importlib.util
 import json
 import types
 
@@ -6,6 +7,10 @@ import pytest
 
 import toys
 from uqseg.cli.main import main
+
+# Slicer's scene is built for its own Python alone, where `scripts/run.py test` runs these.
+NEED_SLICER = ["scenarios", "slicer_modules", "stored", "project"]
+collect_ignore = [] if importlib.util.find_spec("slicer") else NEED_SLICER
 
 
 @pytest.fixture(scope="session", autouse=True)

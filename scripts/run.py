@@ -1,9 +1,11 @@
-"""Set up `.venv` beside the sources, if need be, and run one thing in it. It needs only Python 3.11 or later.
+"""Set up `.venv` beside the sources, if need be, and run one thing in it. It needs only Python 3.12 or later.
 
-python scripts/run.py demo              the demo, into the folder `demo`
-python scripts/run.py test [PYTEST...]  the tests
-python scripts/run.py lint              ruff and mypy
-python scripts/run.py versions [SET...] the tests that meet other packages, with those of "slicer" and the "lowest"
+python scripts/run.py demo                 the demo, into the folder `demo`
+python scripts/run.py test                 the tests, in the newest Python and then in Slicer's
+python scripts/run.py newest [PYTEST...]   some tests in the Python of `.python-version`, with the newest packages
+python scripts/run.py slicer [PYTEST...]   some tests in Slicer's Python, with the packages that it bundles
+python scripts/run.py oldest-torch         the tests that meet torch, with the lowest version allowed
+python scripts/run.py lint                 ruff and mypy
 python scripts/run.py desktop [PYTEST...]  the panels in the desktop Slicer that UQSEG_SLICER names
 python scripts/run.py desktop timings      how long they take there; `pictures` remakes the manual's
 """
@@ -15,11 +17,11 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TESTED_TORCH = "torch==2.13.0"
+HOME = ROOT / ".venv"
+PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 # Slicer's offscreen rendering, and Qt.
 DEBIAN_PACKAGES = {
     "EGL": ["libegl1", "libgl1-mesa-dri"],
@@ -30,19 +32,56 @@ DEBIAN_PACKAGES = {
 }
 
 
-def call(*words: object) -> None:
-    if status := subprocess.call([str(word) for word in words], cwd=ROOT):
+class Trial(NamedTuple):
+    """A Python to test in, what it holds beside the product, and pytest's words when the user gives none."""
+
+    python: str
+    packages: str
+    tests: list[str]
+
+
+def quick(folders: str) -> list[str]:
+    return ["-m", "not version_blind", *(f"Testing/{name}" for name in folders.split())]
+
+
+NUMERICS = "walker uncertainty lesions model/test_running.py"
+TRIALS = {
+    "newest": Trial((ROOT / ".python-version").read_text("utf-8").strip(), "--group test", []),
+    "slicer": Trial(
+        "3.12", "--group slicer", quick(f"scenarios slicer_modules stored project imaging export {NUMERICS}")
+    ),
+    "oldest-torch": Trial("3.12", "--group test torch==2.6.0", quick(f"{NUMERICS} ood model/test_against_nnunet.py")),
+}
+
+
+def call(*words: object, **variables: str) -> None:
+    if status := subprocess.call([str(word) for word in words], cwd=ROOT, env=os.environ | variables):
         sys.exit(status)
 
 
-def install(extras: str) -> None:
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    done, wanted = ENVIRONMENT / f"installed{extras}.txt", (ROOT / "pyproject.toml").read_bytes()
+def uv(*words: object, **variables: str) -> None:
+    if not (HOME / "has-uv").exists():
+        venv.create(HOME, clear=True, with_pip=True)
+        call(HOME / PYTHON, "-m", "pip", "install", "--quiet", "uv")
+        (HOME / "has-uv").touch()
+    call(HOME / PYTHON, "-m", "uv", "--quiet", "--system-certs", *words, **variables)
+
+
+def install(folder: Path, packages: str = "") -> Path:
+    done, wanted = folder / "installed.txt", (ROOT / "pyproject.toml").read_bytes()
     if not done.exists() or done.read_bytes() != wanted:
-        print("Installing into .venv; the first time, this takes a few minutes.", flush=True)
-        call(PYTHON, "-m", "pip", "install", "--quiet", TESTED_TORCH, "--editable", f".{extras}")
+        print(f"Installing into {folder.relative_to(ROOT)}; the first time, this takes a few minutes.", flush=True)
+        uv("pip", "install", "--python", folder / PYTHON, "--editable", ".", *packages.split())
         done.write_bytes(wanted)
+    return folder / PYTHON
+
+
+def python_of(name: str) -> Path:
+    trial, folder = TRIALS[name], HOME / name
+    if not (folder / PYTHON).exists():
+        # uv fetches a Python that it cannot find, and pyenv shows only the one that it is asked for.
+        uv("venv", "--clear", "--seed", "--python", trial.python, folder, PYENV_VERSION=trial.python)
+    return install(folder, trial.packages)
 
 
 def install_system_libraries() -> None:
@@ -56,24 +95,26 @@ def install_system_libraries() -> None:
         call(*apt, "install", "-qq", "--yes", *absent)
 
 
+def test(name: str, *words: str) -> None:
+    install_system_libraries()
+    call(python_of(name), "-m", "pytest", *(words or TRIALS[name].tests))
+
+
 def main(task: str = "", *more: str) -> None:
-    if task not in ("demo", "test", "lint", "versions", "desktop") or sys.version_info < (3, 11):
-        sys.exit(__doc__)
-    install("" if task in ("demo", "desktop") else "[test]")
     if task == "demo":
-        call(PYTHON, "-m", "uqseg", "demo", "--out", "demo", *more)
-    elif task == "test":
-        install_system_libraries()
-        call(PYTHON, "-m", "pytest", *more)
-    elif task == "versions":
-        install_system_libraries()
-        call(PYTHON, "Testing/other_versions.py", *more)
+        call(install(HOME), "-m", "uqseg", "demo", "--out", "demo", *more)
+    elif task == "test" and not more:
+        test("newest")
+        test("slicer")
+    elif task in TRIALS:
+        test(task, *more)
     elif task == "desktop":
-        call(PYTHON, "Testing/slicer_desktop/launch.py", *more)
+        call(install(HOME), "Testing/slicer_desktop/launch.py", *more)
+    elif task == "lint":
+        for words in (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy",)):
+            call(python_of("newest"), "-m", *words)
     else:
-        call(PYTHON, "-m", "ruff", "check", ".")
-        call(PYTHON, "-m", "ruff", "format", "--check", ".")
-        call(PYTHON, "-m", "mypy")
+        sys.exit(__doc__)
 
 
 if __name__ == "__main__":

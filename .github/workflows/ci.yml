@@ -11,11 +11,11 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/run
         env:
           UQSEG_REQUIRE_SHARED: ""  # the real scans may not be redistributed, so the tests on them are skipped here
-      - run: python scripts/run.py versions oldest-torch
+      - run: python scripts/run.py oldest-torch
 
   desktop-linux:
     runs-on: ubuntu-24.04
@@ -24,7 +24,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Install Slicer and a virtual screen
         run: |
           sudo apt-get update
@@ -42,7 +42,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: ssciwr/setup-mesa-dist-win@v3  # the runner has no OpenGL of its own
       - name: Install Slicer
         run: |

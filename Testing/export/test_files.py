@@ -74,6 +74,7 @@ def test_a_full_disk_is_explained_and_loses_nothing(segment, model, scan_files):
     assert (contents(folder), len(list(folder.iterdir()))) == (before, len(before) + 1)
 
 
+@pytest.mark.version_blind
 def test_no_result_is_lost_or_half_shown_whenever_the_writer_is_killed(segment):
     folder, rng = segment().folder, random.Random(0)
     first = contents(folder)
@@ -156,6 +157,7 @@ def test_odd_headers_give_the_same_seg(segment, scan, tmp_path, fields):
 
 
 @needs_shared
+@pytest.mark.version_blind
 def test_a_raw_study_goes_to_a_report_and_a_seg_in_one_command(segment, tmp_path):
     for name in ("pet_bqml_and_rtstruct", "ct_crop_dicom"):
         zipfile.ZipFile(DATA / "pet_dicom" / f"{name}.zip").extractall(tmp_path / name)

@@ -119,6 +119,7 @@ TYPED = [
 
 @pytest.mark.parametrize("storage", STORAGES)
 @pytest.mark.parametrize(("option", "value", "ratio"), TYPED)
+@pytest.mark.version_blind
 def test_a_typed_correction_is_used_or_refused_and_never_ignored(suv_of, storage, option, value, ratio):
     fields, per_unit = STORAGES[storage]
     found = suv_of(setting(**fields), per_unit, **{option: value})

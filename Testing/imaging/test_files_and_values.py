@@ -108,6 +108,7 @@ def test_no_suv_is_shown_until_the_units_are_known(segment):
 
 
 @needs_shared
+@pytest.mark.version_blind
 def test_no_real_scan_is_refused_as_its_own_modality_and_none_passes_as_the_other():
     pets = [*DATA.glob("sarcoma_petct/*/images/*_0001.nii.gz"), DATA / "pet_dicom" / "pet_suv.nii.gz"]
     for path in [*pets, *DATA.rglob("*_0000.nii.gz")]:

@@ -77,6 +77,7 @@ def test_a_grid_without_shear_is_right_angled_and_holds_the_sheared_one(grid):
     assert coverage(sheared.without_shear(), sheared) is None
 
 
+@pytest.mark.version_blind
 def test_all_48_axis_orders_give_the_same_lesions(model):
     ct, pet = (replace(v, grid=Grid.axial(v.grid.shape, (4.4, 3.3, 3.7))) for v in toys.toy_scan(shape=(26, 30, 32)))
     loaded, columns = (

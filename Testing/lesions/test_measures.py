@@ -79,6 +79,7 @@ def test_a_scan_without_lesions(segment, tmp_path):
     assert not uqseg.read_volume(ran.folder / "lesions.seg.nrrd").array.any()
 
 
+@pytest.mark.version_blind
 def test_two_thousand_lesions(segment, tmp_path):
     ct, pet = toys.toy_scan(shape=(40, 40, 40), blobs=[])
     pet.array[::3, ::3, ::3] = 9

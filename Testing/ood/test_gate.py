@@ -77,7 +77,7 @@ def test_a_reference_that_does_not_fit_or_is_damaged_is_refused(own_home, cli, r
     for content, words in (
         (text[:999], "damaged"),
         (text.replace('"scans": 12', '"scans": 13'), "damaged"),
-        (text.replace('"format_version": 1', '"format_version": 2'), "format version 2"),
+        (text.replace('"format_version": 2', '"format_version": 3'), "format version 3"),
     ):
         (tmp_path / "bad.json").write_text(content)
         refused(words, reference=tmp_path / "bad.json")

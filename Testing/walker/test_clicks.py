@@ -60,6 +60,7 @@ def touching_three():
     return 3 * (labels > 0) + np.random.default_rng(0).normal(size=labels.shape), labels
 
 
+@pytest.mark.version_blind
 def test_several_structures_that_look_alike_share_their_slices_and_their_voxels():
     image, truth = touching_three()
     session = uqseg.ActiveSession(image, (1, 1, 1), structures=3)
@@ -79,6 +80,7 @@ def test_several_structures_that_look_alike_share_their_slices_and_their_voxels(
     assert np.array_equal(again.labels, session.labels)
 
 
+@pytest.mark.version_blind
 def test_several_structures_start_from_a_map_of_their_numbers():
     image, truth = touching_three()
     assert np.array_equal(uqseg.ActiveSession(image, structures=3, prior=truth).labels, truth)
@@ -98,6 +100,7 @@ def test_the_simulated_click_goes_deep_into_the_largest_error():
 
 
 @needs_shared
+@pytest.mark.version_blind
 def test_on_real_nodules_clicks_come_near_the_radiologists_and_slices_are_said_to_stop_helping():
     clicked, told = [], []
     for case in itertools.islice(read_readers(DATA / "nodule_readers_ct" / "calibration"), 12):

@@ -18,6 +18,7 @@ from uqseg.walker.plane import Plane
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("first_axis", range(3))
+@pytest.mark.version_blind
 def test_the_loop_improves_keeps_its_slices_and_never_asks_twice(strategy, first_axis):
     image, truth = egg((24, 26, 28), (12, 13, 14), (8, 7, 9))
     session, drawn = uqseg.ActiveSession(image, (2, 1.5, 1.5), strategy=strategy), [(first_axis, 12)]
@@ -75,6 +76,7 @@ def test_a_session_says_what_is_wrong_and_copes_with_empty_and_full_slices():
     assert np.isfinite([session.probability, session.uncertainty]).all()
 
 
+@pytest.mark.version_blind
 def test_the_box_is_found_in_a_large_image_and_grows_along_a_long_structure():
     image, truth = egg((150, 90, 90), (75, 40, 50), (60, 7, 7), contrast=4)
     session = uqseg.ActiveSession(image, (1, 1, 1))
@@ -133,6 +135,7 @@ def test_an_oblique_grid_gives_back_exactly_what_was_drawn_on_it(seed):
 
 
 @needs_shared
+@pytest.mark.version_blind
 def test_on_whole_scans_of_mandibles_which_it_never_saw_it_finds_the_extent_and_knows_its_error():
     folder, errors, estimates, empty = DATA / "headneck_ct" / "train", [], [], 0
     for _, structure in list(structures(folder, folder / "labels", [1]))[:4]:
@@ -164,6 +167,7 @@ def test_after_an_empty_slice_it_gives_no_estimate_and_goes_looking():
 
 
 @pytest.mark.parametrize("centre", [(48, 18, 18), (46, 52, 54)])
+@pytest.mark.version_blind
 def test_a_second_part_is_found_when_the_first_slice_shows_only_one(centre):
     image, first = egg((60, 70, 70), (14, 18, 18), (7, 7, 7), contrast=4)
     second = egg((60, 70, 70), centre, (6, 7, 6))[1]

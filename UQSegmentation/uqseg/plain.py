@@ -11,9 +11,8 @@ import functools
 import types
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
-Record = TypeVar("Record")
 Row = dict[str, Any]
 """One line of a table, by column."""
 
@@ -32,7 +31,7 @@ def to_plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime) else value
 
 
-def from_plain(kind: type[Record], plain: Any) -> Record:
+def from_plain[Record](kind: type[Record], plain: Any) -> Record:
     """Keys that the record has no field for are passed over."""
     return _reader(kind)(plain)  # type: ignore[arg-type]
 

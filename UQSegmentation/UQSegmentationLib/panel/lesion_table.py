@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import qt
 
@@ -15,10 +15,8 @@ from UQSegmentationLib.panel.widgets import on, quietly
 _FIRST_TO_GO = ("hu_mean", "long_axis_mm", "suv_max")
 _ROW_PADDING_PX = 3
 
-Row = TypeVar("Row", bound=Region)
 
-
-class LesionTable(Generic[Row]):
+class LesionTable[Row: Region]:
     """It sorts for itself, since Qt would sort the numbers as text. `on_chosen` follows the user's choices alone."""
 
     def __init__(self, widget: Any, on_chosen: Callable[[], None]) -> None:

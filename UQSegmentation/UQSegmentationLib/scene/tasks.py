@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import slicer
 
@@ -14,12 +14,10 @@ from uqseg.worker.client import Job
 from uqseg.worker.install import Installation
 from UQSegmentationLib.scene.frame import in_scene
 
-Answer = TypeVar("Answer")
-
 _POLL_S = 0.01
 
 
-class Task(Generic[Answer]):
+class Task[Answer]:
     """Call `poll` from a timer, or `wait`. If a node in `needs` leaves the scene, the task is cancelled.
 
     `then` makes the task's answer from the job's, or gives another task to go on with.

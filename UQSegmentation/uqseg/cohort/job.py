@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import uqseg
 from uqseg.cohort.digests import are_at_hand, digest_of, digest_of_files
@@ -22,8 +22,6 @@ from uqseg.ood.reference import identity_of
 from uqseg.pipeline.cases import Case
 from uqseg.pipeline.segmenter import Segmenter
 from uqseg.progress import Progress, silent
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -143,7 +141,7 @@ def failure_of(error: BaseException) -> Failure:
     return Failure(str(known or f"It failed unexpectedly ({type(error).__name__})."), isinstance(known, InputError))
 
 
-def _attempt(work: Callable[..., Answer], *arguments: Any) -> Answer | Failure:
+def _attempt[Answer](work: Callable[..., Answer], *arguments: Any) -> Answer | Failure:
     try:
         return work(*arguments)
     except CancelledError:

@@ -7,7 +7,7 @@ import math
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from uqseg.findings.kinds import Concern, Decision, Level
 from uqseg.imaging.outline import Outline
 from uqseg.plain import Row
 
-Record = TypeVar("Record")
 WEAKEST_COLUMNS = ("weakest_r_mm", "weakest_a_mm", "weakest_s_mm")
 ANSWER_COLUMNS = ("concern", "expected_dice", "chance_real", *WEAKEST_COLUMNS)
 
@@ -221,7 +220,7 @@ def uid_of(*parts: object) -> str:
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ' '.join(map(str, parts))).int}"
 
 
-def records_of(kind: type[Record], columns: Mapping[str, np.ndarray]) -> list[Record]:
+def records_of[Record](kind: type[Record], columns: Mapping[str, np.ndarray]) -> list[Record]:
     """One for each row of these columns, with None for what is not a number."""
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [kind(**dict(zip(columns, map(number_or_none, row), strict=True))) for row in rows]

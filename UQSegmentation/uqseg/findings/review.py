@@ -6,7 +6,7 @@ import getpass
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from uqseg.imaging.outline import Outline
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
 from uqseg.plain import Row
-
-Found = TypeVar("Found", bound=Region)
 
 
 class Review:
@@ -251,7 +249,7 @@ class Review:
         return measurements
 
 
-def _with_id(regions: Sequence[Found], number: int, what: str) -> Found:
+def _with_id[Found: Region](regions: Sequence[Found], number: int, what: str) -> Found:
     for region in regions:
         if region.id == number:
             return region

@@ -145,7 +145,7 @@ class _Body:
             for _ in range(10):
                 heading = heading / np.linalg.norm(heading) + self.rng.normal(0, 0.4, 3)
                 point = np.clip(point + 7 * heading, (185, -60, -90), (330, -10, 90))
-                self.paint(point, 11, hu, suv, _NORMAL_UPTAKE)
+                self.paint(point, 11, float(hu), suv, _NORMAL_UPTAKE)
 
     def add_skeleton(self) -> None:
         marrow = self.rng.uniform(0.9, 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -13,8 +13,6 @@ from uqseg.options import check_device
 
 if TYPE_CHECKING:
     from uqseg.model.model import Model
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def choose_device(wish: str = "auto") -> DeviceChoice:
     return DeviceChoice(torch.device("cpu"), f"The CPU is used because {problem}.")
 
 
-def on_device(model: Model, choice: DeviceChoice, work: Callable[[], Answer]) -> tuple[Answer, DeviceChoice]:
+def on_device[Answer](model: Model, choice: DeviceChoice, work: Callable[[], Answer]) -> tuple[Answer, DeviceChoice]:
     """Do `work` with the model on the chosen device, and again on the CPU if the GPU's memory runs out."""
     try:
         model.move_to(choice.device)

@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 
@@ -16,8 +15,6 @@ from uqseg.errors import CancelledError
 from uqseg.model.cpu.memory import keep_freed_memory
 from uqseg.model.model import Model
 
-Job = TypeVar("Job")
-Answer = TypeVar("Answer")
 Tick = Callable[[float], None]
 """Work calls it after each pass with the share of its job that the pass was. It may raise, to stop the work."""
 
@@ -46,7 +43,7 @@ class Schedule:
         # Threads within a pass wait for each other at every layer, and crawl beside another busy program.
         return cls(batch=1, lanes=max(1, min(torch.get_num_threads(), jobs, _CPU_BYTES // pass_bytes)))
 
-    def run(
+    def run[Job, Answer](
         self, work: Callable[[Job, Tick], Answer], jobs: Sequence[Job], report: Callable[[float], None]
     ) -> Generator[Answer]:
         """Answers in the order of the jobs. `report` gets the share done, always on the calling thread."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from uqseg.imaging.grid import Box
 
+CLICK_REACH = 17
 _MARGIN_MM, _MARGIN_SHARE = 12.0, 0.45
 _NEAR_MM, _NEAR_SHARE = 5.0, 0.08
 _SNUG_VOXELS, _SNUG_SHARE = 5, 0.14
@@ -41,7 +42,7 @@ def around(structure: Box, spacing_mm: np.ndarray, shape: Sequence[int]) -> Box:
     return _widened(structure, margin_mm / spacing_mm, shape)
 
 
-def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int], reach: int = 17) -> Box:
+def around_clicks(clicks: Box, spacing_mm: np.ndarray, shape: Sequence[int], reach: int = CLICK_REACH) -> Box:
     """`reach` is in mean voxels, since a scan's voxels are chosen to suit what is looked for in it."""
     return _widened(clicks, reach * _mean_mm(spacing_mm) / spacing_mm, shape)
 

@@ -16,7 +16,8 @@ def compete(estimates: Mapping[int, Estimate]) -> tuple[Estimate, np.ndarray]:
         ((structure, only),) = estimates.items()
         return only, only.mask.view(np.uint8) * np.uint8(structure)
     box = union(estimate.box for estimate in estimates.values())
-    best, doubt, labels = (np.zeros(shape_of(box), kind) for kind in (np.float32, np.float32, np.uint8))
+    best, doubt = np.zeros((2, *shape_of(box)), np.float32)
+    labels = np.zeros(best.shape, np.uint8)
     for structure, estimate in estimates.items():
         part = moved(estimate.box, -corner_of(box))
         doubt[part] += estimate.gain / max(1, estimate.voxel_count)

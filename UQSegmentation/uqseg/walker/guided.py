@@ -27,7 +27,7 @@ from uqseg.walker.workspace import Estimate, Workspace, expected_error
 
 _SEARCH_BLOCKS, _FINAL_BLOCKS, _FORESIGHT_BLOCKS, _MOST_GROWTHS = 60_000, 160_000, 45_000, 5
 _PLAUSIBLE, _IN_DOUBT, _SURE = 0.3, 0.45, 0.85
-_CLICK_REACHES, _CLEAR_ENOUGH = (17, 45, 120), 0.2
+_CLICK_REACHES, _CLEAR_ENOUGH = (boxes.CLICK_REACH, 45, 120), 0.2
 _TOUCHING = np.ones((3, 3, 3), bool)
 
 

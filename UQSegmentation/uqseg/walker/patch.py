@@ -100,7 +100,7 @@ class Patch:
 
     def slice_on(self, plane: Plane, shape: Sequence[int]) -> DrawnSlice:
         """Whole, on a grid of this shape."""
-        labels, voxels = np.zeros(np.delete(shape, plane.axis), np.uint8), self.voxels_on(plane)
+        labels, voxels = np.zeros(np.delete(shape, plane.axis).tolist(), np.uint8), self.voxels_on(plane)
         labels[*np.delete(voxels, plane.axis, 1).T] = self.at(voxels)
         return DrawnSlice(plane, labels)
 

@@ -27,7 +27,7 @@ class Plane:
     def through(cls, point_mm: ArrayLike, normal: ArrayLike, spacing_mm: np.ndarray) -> Plane:
         """Both in millimetres along the array's axes, from the centre of its first voxel."""
         point, normal = np.asarray(point_mm, float), np.asarray(normal, float)
-        if point.shape != (3,) or normal.shape != (3,) or not np.isfinite([point, normal]).all() or not normal.any():
+        if point.shape != (3,) or normal.shape != (3,) or not np.isfinite(point + normal).all() or not normal.any():
             raise InputError(f"A plane needs a point and a non-zero normal of three numbers, not {point} and {normal}.")
         per_voxel = normal * spacing_mm
         axis = int(np.abs(per_voxel).argmax())
@@ -72,13 +72,7 @@ class Plane:
 
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         """For voxels, one a row: whether each is on the plane."""
-        return voxels[:, self.axis] == np.floor(self.index + np.delete(voxels, self.axis, 1) @ self.slopes + 0.5)
-
-    def mask_of(self, voxels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-        """Those of the voxels that are on the plane, as a 2D mask."""
-        mask = np.zeros(np.delete(shape, self.axis), bool)
-        mask[*np.delete(voxels[self.holds(voxels)], self.axis, 1).T] = True
-        return mask
+        return voxels[:, self.axis] == self.voxels_at(np.delete(voxels, self.axis, 1))[:, self.axis]
 
     def take(self, mask: np.ndarray) -> np.ndarray:
         """What a 3D mask has on the plane."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from pydicom import Dataset
 
@@ -16,8 +15,6 @@ from uqseg.imaging.dicom.series import choose_series
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.dicom.suv import weight_kg
 from uqseg.imaging.tracers import tracers_named_in
-
-Value = TypeVar("Value")
 
 # PS3.16 CID 4021, with the retired SNOMED RT forms that most scanners still write.
 _CODES = {
@@ -57,7 +54,7 @@ def acquisition_of(slices: Sequence[Dataset], given: Dicom) -> Acquisition:
     )
 
 
-def _or_none(read: Callable[[], Value]) -> Value | None:
+def _or_none[Value](read: Callable[[], Value]) -> Value | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # pydicom's would print header values
             return read()

@@ -6,13 +6,11 @@ import contextlib
 import math
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from pydicom import Dataset
 
 from uqseg.errors import InputError
-
-Value = TypeVar("Value")
 
 
 @contextlib.contextmanager
@@ -42,7 +40,7 @@ def conflicting(what: str, option: str | None) -> InputError:
     return InputError(f"SUV cannot be computed, because the PET's headers disagree on the {what}; {remedy}.")
 
 
-def agreed(values: Iterable[Value | None], what: str, option: str | None = None) -> Value | None:
+def agreed[Value](values: Iterable[Value | None], what: str, option: str | None = None) -> Value | None:
     """The one value of all the slices that state any."""
     stated = {value for value in values if value}
     if len(stated) > 1:
