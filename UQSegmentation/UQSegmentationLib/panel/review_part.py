@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from uqseg.export.wording import check_title, counted_noun, total_lines
+from uqseg.export.wording import check_title, counted_noun, interval_label, total_lines
 from uqseg.findings.kinds import CheckStatus, MapName, Outcome
 from UQSegmentationLib.panel.lesions_part import LesionsPart
 from UQSegmentationLib.panel.runner import Runner
@@ -104,11 +104,11 @@ class ReviewPart:
         if totals := review.totals:
             _, volume, span = total_lines(totals)[1]
             count, _, noun = counted_noun(totals.lesion_count, "lesion").partition(" ")
-            likely = f" (likely {span})" if span else ""
+            spread = f" ({interval_label(totals)}: {span})" if span else ""
             partial = ", <b>partial</b>" if totals.partial else ""
             left = sum(lesion.needs_decision for lesion in result.lesions)
             to_do = f"{left} to decide" if left else "All decided"
-            ui.headlineLabel.setText(f"<b>{count}</b> {noun}, <b>{volume}</b>{likely}{partial}. {to_do}.")
+            ui.headlineLabel.setText(f"<b>{count}</b> {noun}, <b>{volume}</b>{spread}{partial}. {to_do}.")
 
     def _take(self, review: SceneReview | None) -> None:
         if self.review is not None:

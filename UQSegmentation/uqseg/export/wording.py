@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqseg.findings.kinds import CheckStatus, Concern, IntervalBasis, Level, Outcome
+from uqseg.findings.kinds import CheckStatus, Concern, Decision, IntervalBasis, Level, Outcome
 from uqseg.findings.lesion import Lesion, Region
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import COMBINED, MethodRecord
@@ -82,14 +82,19 @@ def interval_title(totals: Totals) -> str:
     return _RANGES[totals.interval_basis][0].format(percent(totals.interval_level or 0))
 
 
+def interval_label(totals: Totals) -> str:
+    """The title's first word, for where there is no room."""
+    return interval_title(totals).split()[0].rstrip("'").lower()
+
+
 def interval_note(totals: Totals) -> str:
     return _RANGES[totals.interval_basis][1].format(percent(totals.interval_level or 0))
 
 
 def lesion_figures(lesion: Lesion, totals: Totals | None) -> str:
-    """Of the model's own outline, and so nothing once that is edited."""
+    """Of the model's own outline, and so nothing once that is edited or rejected."""
     trust, bounds, parts = lesion.trust, lesion.bounds, []
-    if lesion.edited or totals is None:
+    if lesion.edited or lesion.decision is Decision.REJECTED or totals is None:
         return ""
     if trust.chance_real is not None and lesion.decision is None:
         parts.append(f"Chance that it is a lesion: {min(max(trust.chance_real, 0.01), 0.99):.0%}.")
