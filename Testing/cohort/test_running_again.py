@@ -119,7 +119,7 @@ def test_typed_details_of_the_patient_are_in_no_file_and_still_hold_in_the_revie
 FATAL = """
 import os, sys
 def strike(frame, event, argument):
-    if frame.f_code.co_name == "prepare" and frame.f_locals["scan"].images["pet"].array[0, 0, 0] == 2:
+    if frame.f_code.co_qualname == "prepare" and frame.f_locals["scan"].images["pet"].array[0, 0, 0] == 2:
         os.kill(os.getpid(), 9)
 def arm(event, arguments):
     if event == "open" and str(arguments[0]).endswith("plans.json"):

@@ -85,7 +85,7 @@ def test_nan_and_infinity_never_reach_a_map_or_table(segment, changed, role):
     assert len(ran.rows) == 3
     assert all(np.isfinite(uqseg.read_volume(file).array).all() for file in ran.folder.glob("*.nii.gz"))
     unfilled = {name for row in ran.rows for name, value in row.items() if value in ("", "nan", "inf")}
-    assert unfilled == {"decision", "reader", "another_look"}
+    assert unfilled == {"decision", "reader", "another_look", "chance_real", "concern"}
 
 
 def test_impossible_values_are_refused_by_name(refused, changed, scan_files):

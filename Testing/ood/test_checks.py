@@ -168,7 +168,7 @@ def test_a_model_of_crops_flags_a_whole_body(model, body, tmp_path):
     ("votes", "ml", "outcome"), [(0.25, 500, "failed"), (0.25, 50, "passed"), (0.875, 900, "passed")]
 )
 def test_members_who_disagree_on_much_flag_the_scan(votes, ml, outcome):
-    prediction = Prediction(None, None, {}, None, None, np.full(ml, votes, np.float16))
+    prediction = Prediction(None, None, {}, None, None, np.full(ml, votes, np.float16), None)
     assert check_agreement(prediction, voxel_ml=1).outcome == outcome
 
 

@@ -147,9 +147,8 @@ class Cases:
         field, neighbours = shapes.structure(rng, points)
         distance = in_voxels(field)
         if is_plain:
-            image = rng.choice([-1, 1, 1]) * (distance > 0) + tensor(rng.normal(size=shape)) * rng.choice(
-                [0, 0.1, 0.5, 1]
-            )
+            image = int(rng.choice([-1, 1, 1])) * (distance > 0)
+            image = image + tensor(rng.normal(size=shape)) * rng.choice([0, 0.1, 0.5, 1])
             return Case(image[None].float().numpy(), (distance > 0).float().numpy(), spacing_mm)
         image = self._real_ct(rng, shape, spacing_mm) if rng.random() < 0.65 else _patchwork(rng, shape)
         level = _tissue_level(rng)
