@@ -60,10 +60,12 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/cli/batch.py
   uqseg/cli/commission.py
   uqseg/cli/console.py
+  uqseg/cli/dataset.py
   uqseg/cli/demo.py
   uqseg/cli/drift.py
   uqseg/cli/evaluate.py
   uqseg/cli/main.py
+  uqseg/cli/measure.py
   uqseg/cli/models.py
   uqseg/cli/segment.py
   uqseg/cli/simulate.py
@@ -73,6 +75,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/cohort/case_list.py
   uqseg/cohort/case_summary.py
   uqseg/cohort/digests.py
+  uqseg/cohort/finders.py
   uqseg/cohort/index.py
   uqseg/cohort/job.py
   uqseg/cohort/parallel.py
@@ -89,6 +92,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/evaluation/plots.py
   uqseg/evaluation/protocol.py
   uqseg/evaluation/readers.py
+  uqseg/evaluation/saved.py
   uqseg/evaluation/simulate.py
   uqseg/evaluation/trust_tables.py
   uqseg/export/__init__.py
@@ -130,6 +134,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/home.py
   uqseg/imaging/__init__.py
   uqseg/imaging/acquisition.py
+  uqseg/imaging/anatomy.py
   uqseg/imaging/dicom/__init__.py
   uqseg/imaging/dicom/acquisition.py
   uqseg/imaging/dicom/corrections.py
@@ -145,6 +150,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/dicom/read.py
   uqseg/imaging/dicom/scaling.py
   uqseg/imaging/dicom/scan_start.py
+  uqseg/imaging/dicom/seg.py
   uqseg/imaging/dicom/series.py
   uqseg/imaging/dicom/source.py
   uqseg/imaging/dicom/stack.py
@@ -153,6 +159,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/dicom/typed_time.py
   uqseg/imaging/distance.py
   uqseg/imaging/files.py
+  uqseg/imaging/fit.py
   uqseg/imaging/grid.py
   uqseg/imaging/itk.py
   uqseg/imaging/nifti.py
@@ -161,18 +168,24 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/imaging/phantom.py
   uqseg/imaging/resample.py
   uqseg/imaging/scan.py
+  uqseg/imaging/segmentation.py
+  uqseg/imaging/segmentation_files.py
   uqseg/imaging/tracers.py
   uqseg/imaging/values.py
   uqseg/imaging/volume.py
   uqseg/lesions/__init__.py
+  uqseg/lesions/masks.py
   uqseg/lesions/measure.py
   uqseg/lesions/neighbourhood.py
   uqseg/lesions/regions.py
   uqseg/lesions/shape.py
+  uqseg/lesions/sites.py
   uqseg/lesions/surroundings.py
+  uqseg/lesions/threshold.py
   uqseg/lesions/uptake.py
   uqseg/model/__init__.py
   uqseg/model/adam.py
+  uqseg/model/cascade.py
   uqseg/model/catalogue.py
   uqseg/model/classes.py
   uqseg/model/cpu/__init__.py
@@ -219,6 +232,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/ood/measures/mahalanobis.py
   uqseg/ood/measures/norm_statistics.py
   uqseg/ood/overview.py
+  uqseg/ood/own_checks.py
   uqseg/ood/patients.py
   uqseg/ood/physics.py
   uqseg/ood/protocol.py
@@ -227,11 +241,21 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/ood/voxels.py
   uqseg/options.py
   uqseg/pipeline/__init__.py
+  uqseg/pipeline/assemble.py
   uqseg/pipeline/cases.py
   uqseg/pipeline/demo.py
   uqseg/pipeline/describe.py
+  uqseg/pipeline/ensemble.py
   uqseg/pipeline/estimate.py
+  uqseg/pipeline/finder.py
+  uqseg/pipeline/given_members.py
   uqseg/pipeline/inputs.py
+  uqseg/pipeline/measure.py
+  uqseg/pipeline/measurer.py
+  uqseg/pipeline/organ_model.py
+  uqseg/pipeline/organs.py
+  uqseg/pipeline/pooled.py
+  uqseg/pipeline/probabilities.py
   uqseg/pipeline/provenance.py
   uqseg/pipeline/segment.py
   uqseg/pipeline/segmenter.py
@@ -239,6 +263,7 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/progress.py
   uqseg/reviewing/__init__.py
   uqseg/reviewing/clicked.py
+  uqseg/reviewing/dataset.py
   uqseg/reviewing/from_scene.py
   uqseg/reviewing/open_review.py
   uqseg/reviewing/scans.py
@@ -265,8 +290,10 @@ set(MODULE_PYTHON_SCRIPTS
   uqseg/uncertainty/methods/mean_probability.py
   uqseg/uncertainty/methods/tta.py
   uqseg/uncertainty/near_misses.py
+  uqseg/uncertainty/opinions.py
   uqseg/uncertainty/ranking.py
   uqseg/uncertainty/reasons.py
+  uqseg/uncertainty/threshold_shift.py
   uqseg/walker/__init__.py
   uqseg/walker/band.py
   uqseg/walker/blocks.py

@@ -20,7 +20,7 @@ import numpy as np
 import uqseg
 from uqseg.calibration import statistics
 from uqseg.calibration.examples import Examples
-from uqseg.calibration.labelled_case import lesson_of
+from uqseg.calibration.labelled_case import missed_among, true_lesions
 from uqseg.calibration.lesson import Lesson
 from uqseg.calibration.regression import Problem, existence_problem, problems_of
 from uqseg.imaging.scan import Scan
@@ -67,7 +67,9 @@ def runs_of(model: Path | str, folder: Path | None, passes: str) -> Iterator[Run
     segmenter = Segmenter(model, uqseg.Options(reference="none", pet_units="suv", **PASSES[passes]))
     for number, (scan, labels) in enumerate(labelled_scans(segmenter, folder)):
         evidence = segmenter.evidence(scan)
-        lesson, _, missed = lesson_of(str(number), evidence, segmenter.result_of(evidence, scan), labels)
+        result = segmenter.result_of(evidence, scan)
+        truth, measured = true_lesions(evidence, result, labels)
+        lesson, missed = Lesson.of_labels(str(number), result, truth, measured), missed_among(truth, result)
         near = NearMisses.of(evidence)
         yield Run(lesson, near, near.regions.sum(near.regions.values(missed.to_volume().array)) > 0)
 

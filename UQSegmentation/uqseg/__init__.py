@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from uqseg.cohort.job import Failure as Failure
     from uqseg.evaluation.evaluate import Evaluation as Evaluation
     from uqseg.evaluation.evaluate import evaluate as evaluate
+    from uqseg.evaluation.evaluate import evaluate_results as evaluate_results
     from uqseg.evaluation.simulate import simulate as simulate
     from uqseg.export.drift import Drift as Drift
     from uqseg.export.drift import chart_drift as chart_drift
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from uqseg.findings.kinds import IntervalBasis as IntervalBasis
     from uqseg.findings.kinds import Level as Level
     from uqseg.findings.kinds import MapName as MapName
+    from uqseg.findings.kinds import Origin as Origin
     from uqseg.findings.kinds import Outcome as Outcome
     from uqseg.findings.lesion import Candidate as Candidate
     from uqseg.findings.lesion import Lesion as Lesion
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from uqseg.findings.scan_check import Check as Check
     from uqseg.findings.scan_check import ScanCheck as ScanCheck
     from uqseg.findings.study import Study as Study
+    from uqseg.findings.totals import OrganTotals as OrganTotals
     from uqseg.findings.totals import Totals as Totals
     from uqseg.imaging.acquisition import Acquisition as Acquisition
     from uqseg.imaging.dicom.source import Dicom as Dicom
@@ -57,7 +60,10 @@ if TYPE_CHECKING:
     from uqseg.model.load import load_model as load_model
     from uqseg.model.model import Model as Model
     from uqseg.options import Options as Options
+    from uqseg.pipeline.measure import measure as measure
     from uqseg.pipeline.segment import segment as segment
+    from uqseg.reviewing.dataset import TrainingSet as TrainingSet
+    from uqseg.reviewing.dataset import write_dataset as write_dataset
     from uqseg.reviewing.open_review import SavableReview as SavableReview
     from uqseg.reviewing.open_review import open_review as open_review
     from uqseg.walker.error_estimate import ErrorEstimate as ErrorEstimate
@@ -68,6 +74,7 @@ if TYPE_CHECKING:
 # By topic, in the order of the reference page.
 _HOMES = {
     "segment": "pipeline.segment",
+    "measure": "pipeline.measure",
     "Options": "options",
     "load_model": "model.load",
     "Model": "model.model",
@@ -79,6 +86,7 @@ _HOMES = {
     "Measurements": "findings.lesion",
     "Trust": "findings.lesion",
     "Totals": "findings.totals",
+    "OrganTotals": "findings.totals",
     "ScanCheck": "findings.scan_check",
     "Check": "findings.scan_check",
     "Study": "findings.study",
@@ -87,6 +95,7 @@ _HOMES = {
     "Concern": "findings.kinds",
     "Decision": "findings.kinds",
     "IntervalBasis": "findings.kinds",
+    "Origin": "findings.kinds",
     "CheckStatus": "findings.kinds",
     "Outcome": "findings.kinds",
     "MapName": "findings.kinds",
@@ -99,9 +108,12 @@ _HOMES = {
     "CaseSummary": "cohort.case_summary",
     "CaseStatus": "cohort.index",
     "Failure": "cohort.job",
+    "write_dataset": "reviewing.dataset",
+    "TrainingSet": "reviewing.dataset",
     "commission": "calibration.commission",
     "Commissioning": "calibration.commission",
     "evaluate": "evaluation.evaluate",
+    "evaluate_results": "evaluation.evaluate",
     "Evaluation": "evaluation.evaluate",
     "chart_drift": "export.drift",
     "Drift": "export.drift",

@@ -64,6 +64,11 @@ class Options:
         """How far apart tiles lie, in patches. nnU-Net's is a half."""
         return 0.85 if self.fast else 0.5
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """Those that a result rests on, beside the model's own folds and reference."""
+        return vars(self) | {"device": None, "folds": None, "reference": None}
+
     def __post_init__(self) -> None:
         if self.fast:
             object.__setattr__(self, "mirror", False)
@@ -104,6 +109,34 @@ class OptionKeywords(TypedDict, total=False):
     dropout_passes: int
     gradient_blocks: Sequence[str] | None
     gradient_target: str
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Regions are found at `suv`, and redrawn at a `share` of their own maximum if there is one."""
+
+    name: str
+    title: str
+    suv: float
+    share: float | None = None
+
+
+THRESHOLDS = {
+    each.name: each
+    for each in (
+        Threshold("suv4", "SUV 4", 4.0),
+        Threshold("suv2.5", "SUV 2.5", 2.5),
+        Threshold("41%", "41% of SUVmax", 4.0, 0.41),
+    )
+}
+
+
+def threshold_named(name: str) -> Threshold:
+    """As people type it, or as a spreadsheet saves it: "SUV 2,5", "4.0" and "0.41" are understood."""
+    typed = re.sub(r"\s|^suv|(?<=\d)[.,]0+(?=\s*%?$)", "", str(name).strip().lower()).replace(",", ".")
+    key = {"4": "suv4", "2.5": "suv2.5", "41%": "41%", "41": "41%", "0.41": "41%"}.get(typed, str(name))
+    check_choice("threshold", key, list(THRESHOLDS))
+    return THRESHOLDS[key]
 
 
 def check_device(wish: str) -> None:

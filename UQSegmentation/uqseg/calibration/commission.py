@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from uqseg.calibration.labelled_case import lesson_of
+from uqseg.calibration.labelled_case import true_lesions
 from uqseg.calibration.lesson import Lesson
 from uqseg.calibration.report import FitReport
 from uqseg.calibration.reviewed_lessons import lessons_in, noted_lessons, of_one_kind
@@ -19,8 +19,8 @@ from uqseg.calibration.reviewed_scans import read_reviewed, reviewed_files
 from uqseg.errors import InputError
 from uqseg.findings.kinds import Outcome
 from uqseg.imaging.scan import Scan
+from uqseg.model.load import ModelSource
 from uqseg.model.model import Fold, Model
-from uqseg.model.prepare import prepare
 from uqseg.model.settings import user_reference_path
 from uqseg.ood.baseline import GoodScan, fit_baseline
 from uqseg.ood.measure import get_measure
@@ -31,7 +31,7 @@ from uqseg.ood.training_record import check_spacing
 from uqseg.ood.voxels import class_sums
 from uqseg.options import OptionKeywords, Options
 from uqseg.pipeline.cases import Case, find_cases, read_patients
-from uqseg.pipeline.segmenter import ModelSource, Segmenter
+from uqseg.pipeline.segmenter import Segmenter
 from uqseg.plain import from_plain, to_plain
 from uqseg.progress import Progress, silent, within
 from uqseg.storage.single_file import check_replaceable
@@ -232,7 +232,7 @@ def _reference_of(
         with case.named_in_errors():
             if (spacing := check_spacing(scan, model)).outcome is Outcome.FAILED:
                 raise InputError(f"{spacing.finding} Take it out of the reference scans.")
-            prepared = prepare(scan, model)
+            prepared = segmenter.prepare(scan)
         cases.append(case)
         thumbnails.append(thumbnail(prepared.image))
         for digest, fold in folds.items():
@@ -257,7 +257,7 @@ def _ranking_of(
             truth = case.true_labels(scan.grid)
         evidence = segmenter.evidence(scan, within(progress, "Segmenting the labelled scans", number, len(cases)))
         result = segmenter.result_of(evidence, scan)
-        lessons.append(lesson_of(str(patients[number]), evidence, result, truth)[0])
+        lessons.append(Lesson.of_labels(str(patients[number]), result, *true_lesions(evidence, result, truth)))
         for lesion, example in zip(result.lesions, lessons[-1].examples, strict=True):
             for name, score in lesion.trust.scores.items():
                 if get_method(name).normalised and score is not None and example.verdict and example.verdict.volume_ml:

@@ -11,11 +11,11 @@ from uqseg.calibration.lesson import Lesson, Verdict
 from uqseg.findings.lesion import Lesion, Measurements, records_of
 from uqseg.findings.result import Result, id_volume
 from uqseg.findings.totals import Totals
+from uqseg.imaging.grid import Grid
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.neighbourhood import Neighbourhood
 from uqseg.lesions.regions import Regions
 from uqseg.plain import Row
-from uqseg.uncertainty.assess import methods_to_run
 from uqseg.uncertainty.method import Evidence, get_method
 
 
@@ -58,64 +58,86 @@ def lesion_patients(records: Sequence[LabelledCase]) -> np.ndarray:
 
 
 def scores_of(records: Sequence[LabelledCase]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([record.scores[name] for record in records]) for name in records[0].scores}
+    """By each measure that all of them have."""
+    names = [name for name in records[0].scores if all(name in record.scores for record in records)]
+    return {name: np.concatenate([record.scores[name] for record in records]) for name in names}
 
 
 def lesion_scores(evidence: Evidence) -> dict[str, np.ndarray]:
-    scores = {name: evidence.uncertainty(name) for name in methods_to_run(evidence.model, evidence.options)}
+    scores = {name: evidence.uncertainty(name) for name in evidence.methods}
     return scores | {"size": -evidence.lesions.volumes_ml}
 
 
-def lesson_of(
-    patient: str, evidence: Evidence, result: Result, true_labels: np.ndarray
-) -> tuple[Lesson, Regions, Regions]:
-    """With the true lesions, and those of them that were missed."""
-    truth = Regions.connected_within(evidence.model.classes.lesion_masks(true_labels), result.grid)
-    measured = records_of(Measurements, measure_lesions(truth, ct=None, pet=result.study.images.get("pet")))
-    missed = truth.select(truth.sum(truth.values(result.lesion_ids.array)) == 0)
-    return Lesson.of_labels(patient, result, truth, measured), truth, missed
+def true_lesions(evidence: Evidence, result: Result, true_labels: np.ndarray) -> tuple[Regions, list[Measurements]]:
+    truth = Regions.connected_within(evidence.classes.lesion_masks(true_labels), result.grid)
+    return truth, records_of(Measurements, measure_lesions(truth, ct=None, pet=result.study.images.get("pet")))
+
+
+def missed_among(truth: Regions, result: Result) -> Regions:
+    return truth.select(truth.sum(truth.values(result.lesion_ids.array)) == 0)
 
 
 def compare_with_labels(
     name: str, patient: str, evidence: Evidence, result: Result, true_labels: np.ndarray
 ) -> LabelledCase:
-    """A predicted lesion is false when it touches no true one, and a true one is missed when none touches it."""
-    classes, kept, totals = evidence.model.classes, evidence.kept, result.totals
-    assert totals is not None
-    is_true = classes.is_lesion(true_labels)
-    lesson, truth, missed = lesson_of(patient, evidence, result, true_labels)
-    lesions, true_totals = evidence.lesions.select(kept), lesson.truth or {}
-    missed_scores = {}
-    for method in methods_to_run(evidence.model, evidence.options):
+    """With what only a run has: every method's map, and the exact probabilities."""
+    truth, measured = true_lesions(evidence, result, true_labels)
+    record = compare_with_truth(name, patient, result, truth, measured, evidence.resolution_mm)
+    missed, missed_scores = missed_among(truth, result), {}
+    for method in evidence.methods:
         if not get_method(method).lesion_scores and (voxels := evidence.voxel_map(method)) is not None:
             missed_scores[method] = missed.mean(missed.values(voxels))
+    surprise = _cross_entropy(evidence.prediction.probability, evidence.classes.is_lesion(true_labels))
+    return replace(
+        record,
+        scores={method: scores[evidence.kept] for method, scores in lesion_scores(evidence).items()},
+        missed_scores=missed_scores,
+        scan_scores={method: evidence.scan_score(method) or np.nan for method in missed_scores},
+        quality=record.quality | {"cross_entropy": surprise / max(1, len(record.lesions.indices))},
+    )
+
+
+def compare_with_truth(
+    name: str, patient: str, result: Result, truth: Regions, measured: Sequence[Measurements], resolution_mm: float = 0
+) -> LabelledCase:
+    """A predicted lesion is false when it touches no true one, and a true one is missed when none touches it."""
+    totals, scoring = result.totals, result.scoring
+    assert totals is not None and scoring is not None
+    lesions = Regions.listed(result.grid, [lesion.voxels for lesion in result.lesions])
+    lesson, missed = Lesson.of_labels(patient, result, truth, measured), missed_among(truth, result)
+    is_true, true_totals = truth.to_volume().array > 0, lesson.truth or {}
     candidate_ids = id_volume(result.candidates, result.grid).array
-    listed = np.unique(candidate_ids[is_true])
     quality = {
         **overlap_quality(lesions, truth),
-        "cross_entropy": _cross_entropy(evidence.prediction.probability, is_true) / max(1, len(lesions.indices)),
         **{f"{key}_error": _error(totals[key], true_totals[key]) for key in ("suv_mean", "tlg") if key in totals},
         "missed_but_listed": int((missed.sum(missed.values(candidate_ids) > 0) > 0).sum()),
         "listed": len(result.candidates),
-        "listed_and_real": int((listed > 0).sum()),
+        "listed_and_real": int((np.unique(truth.values(candidate_ids)) > 0).sum()),
+    }
+    scores = {
+        method: np.sign(np.diff(record.scale)) * np.array([lesion[record.column] for lesion in result.lesions], float)
+        for method, record in scoring.methods.items()
+        if record.has_scores
     }
     return LabelledCase(
         name,
         patient,
         lesions,
         lesson,
-        {method: scores[kept] for method, scores in lesion_scores(evidence).items()},
-        missed_scores,
-        {method: evidence.scan_score(method) or np.nan for method in missed_scores},
+        scores | {"size": -lesions.volumes_ml},
+        {},
+        {method: record.scan_score or np.nan for method, record in scoring.methods.items() if record.map_top},
         quality,
         totals,
         replace(result, maps={}, study=result.study.with_images({})),
-        np.reshape([_errors_around(lesion, evidence, is_true) for lesion in result.lesions], (-1, 2)),
+        np.reshape([_errors_around(lesion, result.grid, resolution_mm, is_true) for lesion in result.lesions], (-1, 2)),
     )
 
 
-def _errors_around(lesion: Lesion, evidence: Evidence, is_true: np.ndarray) -> tuple[float, float]:
-    around = Neighbourhood.of(lesion.voxels, evidence.lesions.grid, evidence.resolution_mm)
+def _errors_around(lesion: Lesion, grid: Grid, resolution_mm: float, is_true: np.ndarray) -> tuple[float, float]:
+    if lesion.trust.weakest_ras_mm is None:
+        return np.nan, np.nan
+    around = Neighbourhood.of(lesion.voxels, grid, resolution_mm)
     positions, errors = around.along_outline((is_true[around.box] != around.inside).astype(np.float32))
     weakest = np.linalg.norm(positions * (-1, -1, 1) - lesion.trust.weakest_ras_mm, axis=1).argmin()
     return errors[weakest], errors.mean()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uqseg.findings.intervals import sums_of
+from uqseg.findings.kinds import Origin
 from uqseg.findings.lesion import Measurements
 from uqseg.findings.result import Result
 from uqseg.findings.review import Review
@@ -63,8 +64,10 @@ class Lesson:
 
     @classmethod
     def of_review(cls, patient: str, review: Review) -> Lesson | None:
-        """None if there is nothing to learn: the scan is flagged, nobody has worked on it, or it has no features."""
+        """None unless it is a single model's, with features, of a scan that passed, and somebody has worked on it."""
         computed, reviewed = review.computed, review.result
+        if computed.provenance.model.origin is not Origin.NETWORK:
+            return None
         if computed.flagged or not reviewed.readers or not all(lesion.trust.features for lesion in computed.lesions):
             return None
         truth = Regions.listed(computed.grid, [lesion.voxels for lesion in reviewed.counted])

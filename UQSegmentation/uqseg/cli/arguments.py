@@ -16,6 +16,10 @@ def comma_list(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
 
 
+def name_list(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def number_list(text: str) -> tuple[int, ...]:
     return tuple(map(int, comma_list(text)))
 
@@ -32,21 +36,57 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser, *, required: bool = True, several: bool = False) -> None:
     """The model, and how it is run."""
-    parser.add_argument("--model", required=True, metavar="FOLDER", help="an nnU-Net v2 folder or zip, or 'starter'")
+    what = "an nnU-Net v2 folder or zip, or 'starter'" + ("; give several for an ensemble" if several else "")
+    parser.add_argument(
+        "--model", required=required, action="append" if several else "store", metavar="FOLDER", help=what
+    )
     parser.add_argument("--folds", type=comma_list, metavar="0,1", help="the folds to use (default: every one)")
     parser.add_argument("--no-mirror", dest="mirror", action="store_false", help="leave out the mirror images")
     parser.add_argument("--fast", action="store_true", help="one pass of one fold, on fewer tiles: less accurate")
     parser.add_argument("--compute-everything", action="store_true", help="run every pass on empty tiles too")
-    parser.add_argument("--pet-units", type=str.lower, choices=["suv"], help="confirm that the PET file holds SUVbw")
+    add_pet_units(parser)
     add_device(parser)
 
 
-def add_measures(parser: argparse.ArgumentParser) -> None:
+def add_pet_units(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--pet-units", type=str.lower, choices=["suv"], help="confirm that the PET file holds SUVbw")
+
+
+def add_scan(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ct", metavar="PATH", help="the CT, in HU: NIfTI, NRRD, MetaImage or a DICOM folder")
+    parser.add_argument("--pet", metavar="PATH", help="the PET, on any grid that overlaps the CT")
+    parser.add_argument("--ct-series", metavar="N", help="the CT's series number or UID, if its folder holds several")
+    add_suv_facts(parser)
+
+
+def add_threshold(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--threshold", metavar="suv4|suv2.5|41%", help="outline the PET at an SUV, or at 41%% of each SUVmax"
+    )
+
+
+def add_lesion_labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--lesion-labels", type=name_list, metavar="2,GTV", help="the segments or classes that are lesions"
+    )
+
+
+def add_organs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--organs", metavar="FILE_OR_MODEL", help="a segmentation or a model of organs, for each lesion's site"
+    )
+
+
+def add_method(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHOD_NAMES, help="what ranks and colours the lesions (default: combined)")
     parser.add_argument("--also", type=comma_list, metavar="METHODS", help="further methods to put in the table")
     parser.add_argument("--min-volume-ml", type=float, metavar="X", help="drop smaller lesions (default: keep all)")
+
+
+def add_measures(parser: argparse.ArgumentParser) -> None:
+    add_method(parser)
     group = parser.add_argument_group("settings of single methods")
     group.add_argument("--seed", type=int, metavar="N", help=f"for dropout (default: {Options.seed})")
     group.add_argument("--dropout-rate", type=float, metavar="X", help=f"default: {Options.dropout_rate}")
@@ -61,6 +101,10 @@ def add_reference(parser: argparse.ArgumentParser) -> None:
 
 def add_gate(parser: argparse.ArgumentParser) -> None:
     add_reference(parser)
+    add_checks(parser)
+
+
+def add_checks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--keep-flagged", action="store_true", help="give a flagged scan's lesions too, marked as such")
     parser.add_argument("--registered", action="store_true", help="confirm that a CT of another study fits the PET")
 

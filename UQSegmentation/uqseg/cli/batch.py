@@ -7,13 +7,26 @@ import sys
 from collections import Counter
 
 import uqseg
-from uqseg.cli.arguments import add_gate, add_measures, add_model, add_out, options_of, user_path
+from uqseg.cli.arguments import (
+    add_gate,
+    add_lesion_labels,
+    add_measures,
+    add_model,
+    add_organs,
+    add_out,
+    add_threshold,
+    options_of,
+    user_path,
+)
 from uqseg.cli.console import FLAGGED_STATUS, progress_bar
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("batch", help="segment a cohort, and order its cases by need for review")
-    add_model(parser)
+    add_model(parser, required=False, several=True)
+    add_threshold(parser)
+    add_lesion_labels(parser)
+    add_organs(parser)
     parser.add_argument(
         "--cases", "--scans", type=user_path, required=True, metavar="PATH", help="a folder of scans, or a CSV list"
     )
@@ -26,7 +39,8 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     device, arguments.device = arguments.device, None  # which may be a list here
-    given = {"cases": arguments.cases, "out": arguments.out, "scheduler": arguments.scheduler} | options_of(arguments)
+    names = ("cases", "out", "scheduler", "threshold", "lesion_labels", "organs")
+    given = {name: getattr(arguments, name) for name in names} | options_of(arguments)
     with progress_bar() as progress:
         batch = uqseg.batch(arguments.model, device=device, progress=progress, **given)
     for name, failure in batch.failures.items():

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import uqseg
 from uqseg.progress import Progress
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def print_summary(result: SavableResult) -> None:
-    from uqseg.export.wording import check_title, interval_title, total_lines
+    from uqseg.export.wording import check_title, interval_title, organ_lines, total_lines
 
     totals = result.totals
     print(f"{check_title(result.check)}. {result.check.reason}")
@@ -52,12 +53,14 @@ def print_summary(result: SavableResult) -> None:
     else:
         for title, value, interval in total_lines(totals):
             print(f"{title}: {value}" + (f" ({interval_title(totals).lower()} {interval})" if interval else ""))
+        for organ, count, volume, tlg in organ_lines(result):
+            print(f"  {organ}: {', '.join(filter(None, [count, volume, tlg]))}")
         if totals.lesions_dropped:
             print(f"Lesions dropped for their size: {totals.lesions_dropped}")
     if result.readers:
         print(f"These figures include the review by {', '.join(result.readers)}, which was in the folder.")
     print(*filter(None, [*result.notes, result.dicom_note, result.notice]), sep="\n")
-    if result.check.score is None:
+    if result.check.score is None and result.provenance.model.origin is uqseg.Origin.NETWORK:
         offer_reference(result.provenance.model.weights_sha256.values())
 
 

@@ -7,6 +7,7 @@ import argparse
 import uqseg
 from uqseg.cli.arguments import (
     add_labelled_scans,
+    add_lesion_labels,
     add_measures,
     add_model,
     add_out,
@@ -15,14 +16,19 @@ from uqseg.cli.arguments import (
     user_path,
 )
 from uqseg.cli.console import print_table, progress_bar
+from uqseg.errors import InputError
 
 _TOO_LONG_TO_PRINT = ("scans", "lesions", "missed_recall", "risk_coverage", "infoood_steps")
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("evaluate", help="measure how well uncertainty and the scan check work on your scans")
-    add_model(parser)
-    add_labelled_scans(parser)
+    add_model(parser, required=False)
+    add_labelled_scans(parser, required=False)
+    parser.add_argument(
+        "--results", type=user_path, metavar="DIR", help="score saved results, in place of a model and scans"
+    )
+    add_lesion_labels(parser)
     add_out(parser, "folder for the tables and plots")
     add_measures(parser)
     add_reference(parser)
@@ -51,10 +57,23 @@ def degradation(text: str) -> tuple[str, list[float]]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = ("scans", "labels", "patients", "grades", "readers", "poor_scans", "reference_scans", "betas", "out")
-    given = {name: getattr(arguments, name) for name in names} | options_of(arguments)
+    shared = {name: getattr(arguments, name) for name in ("labels", "patients", "out")}
+    given = {
+        name: getattr(arguments, name)
+        for name in ("scans", "grades", "readers", "poor_scans", "reference_scans", "betas")
+    }
+    given["degrade"] = dict(arguments.degrade or ())
     with progress_bar() as progress:
-        evaluation = uqseg.evaluate(arguments.model, degrade=dict(arguments.degrade or ()), progress=progress, **given)
+        if arguments.results is not None:
+            if arguments.model or any(given.values()):
+                raise InputError("Saved results are scored with no model or scans; give only --labels and --patients.")
+            evaluation = uqseg.evaluate_results(
+                arguments.results, lesion_labels=arguments.lesion_labels, progress=progress, **shared
+            )
+        elif arguments.model and arguments.scans and not arguments.lesion_labels:
+            evaluation = uqseg.evaluate(arguments.model, progress=progress, **shared, **given, **options_of(arguments))
+        else:
+            raise InputError("Give --model and --scans; or --results, which alone takes --lesion-labels.")
     for name, rows in evaluation.tables.items():
         if rows and name not in _TOO_LONG_TO_PRINT:
             print_table(name, rows)

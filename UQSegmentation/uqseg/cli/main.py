@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 
 import uqseg
-from uqseg.cli import batch, commission, demo, drift, evaluate, models, segment, simulate, suv
+from uqseg.cli import batch, commission, dataset, demo, drift, evaluate, measure, models, segment, simulate, suv
 from uqseg.errors import CancelledError, explain
 
-_COMMANDS = (demo, segment, batch, commission, evaluate, drift, simulate, suv, models)
+_COMMANDS = (demo, segment, measure, batch, commission, evaluate, dataset, drift, simulate, suv, models)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

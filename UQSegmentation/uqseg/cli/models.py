@@ -7,10 +7,10 @@ import sys
 from dataclasses import replace
 
 import uqseg
-from uqseg.cli.arguments import comma_list, number_list
+from uqseg.cli.arguments import comma_list, name_list, number_list, user_path
 from uqseg.cli.console import progress_bar
 from uqseg.errors import InputError
-from uqseg.model.catalogue import CATALOGUE
+from uqseg.model.catalogue import CATALOGUE, ORGAN_MODEL
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -32,6 +32,13 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     answer.add_argument("--lesion-labels", type=number_list, metavar="1,2", help="the labels that are lesions")
     answer.add_argument("--orientation", type=str.upper, metavar="LPS", help="where the training files' axes point")
     answer.add_argument("--tracers", type=comma_list, metavar="FDG,PSMA", help="those that it was trained on")
+    answer.add_argument("--crop-to", type=name_list, metavar="liver", help="the organs that it was trained on crops of")
+    answer.add_argument("--crop-margin-mm", type=float, metavar="X", help="how far around them (default: 10)")
+    answer.add_argument("--organ-model", type=model_path, metavar="MODEL", help="finds them where no --organs is given")
+
+
+def model_path(text: str) -> str:
+    return text if text in CATALOGUE else str(user_path(text).absolute())
 
 
 def run_list(arguments: argparse.Namespace) -> int:
@@ -51,7 +58,7 @@ def run_download(arguments: argparse.Namespace) -> int:
 
     with progress_bar() as progress:
         download(entry, progress)
-    print(f"Use it with --model {entry.name}")
+    print(f"Use it with {'--organs' if entry.name == ORGAN_MODEL else '--model'} {entry.name}")
     return 0
 
 
@@ -69,7 +76,9 @@ def run_show(arguments: argparse.Namespace) -> int:
         "Lesion labels": ", ".join(map(str, settings.lesion_labels or ["unclear"])),
         "Orientation": settings.orientation or "unclear",
         "Tracers": ", ".join(settings.tracers or ()),
-        "Notice": settings.notice,
+        "First stage": model.previous and model.previous.configuration,
+        "Cropped to": settings.crop_to and f"{', '.join(settings.crop_to)}, and {settings.margin_mm:g} mm",
+        "Notice": " ".join(filter(None, [settings.notice, *model.folder.notes])),
     }
     print(*(f"{name + ':':15}{value}" for name, value in lines.items() if value), sep="\n")
     return 0

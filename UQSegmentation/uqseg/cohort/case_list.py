@@ -11,6 +11,8 @@ from typing import Any
 from uqseg.errors import InputError
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.files import ITK_ENDINGS, NIFTI_ENDINGS
+from uqseg.model.nnunet.folder import NAMED_MODELS
+from uqseg.options import threshold_named
 from uqseg.pipeline.cases import Case, find_cases, has_scan_files, printable
 from uqseg.tables import TypedRow, read_table
 
@@ -75,16 +77,30 @@ def _from_row(row: TypedRow, base: Path) -> Case:
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from error
 
-    numbered = sorted(
-        (int(match[1] or 0), match[0]) for name in row.cells if (match := re.fullmatch(r"image_?(\d*)", name))
-    )
+    def numbered(name: str) -> tuple[Path, ...]:
+        """The columns `name`, `name_2` and so on. A bare number there is a count, and no file."""
+        matches = (re.fullmatch(rf"{name}_?(\d*)", column) for column in row.cells)
+        columns = sorted((int(match[1] or 0), match[0]) for match in matches if match)
+        return tuple(
+            path(column) for _, column in columns if name == "image" or not re.fullmatch(r"[\d.,]+", row.cells[column])
+        )
+
+    threshold, organs = row.cells.get("threshold"), row.cells.get("organs")
+    try:
+        threshold = threshold and threshold_named(threshold).name
+    except InputError as error:
+        raise InputError(f"{row.place}: {error}") from error
     units = row.cells.get("pet_units", "").lower() or None
     if units not in (None, "suv", "suvbw"):
         raise InputError(f"{row.place} has {units!r} as its pet_units; write suv, or leave it empty.")
     return Case(
         row.text("case"),
-        tuple(path(name) for _, name in numbered),
+        numbered("image"),
         source("ct"),
         source("pet"),
         pet_units=units and "suv",
+        lesions=numbered("lesions"),
+        probability=numbered("probability"),
+        threshold=threshold,
+        organs=organs if organs in (None, *NAMED_MODELS) else path("organs"),
     )

@@ -11,8 +11,9 @@ import numpy as np
 from uqseg.cohort.index import CaseStatus, Entry
 from uqseg.export.render import marks_of
 from uqseg.findings.kinds import Decision, Level
+from uqseg.findings.lesion import column_of
 from uqseg.findings.scan_check import ScanCheck
-from uqseg.findings.scoring import COMBINED
+from uqseg.findings.scoring import COMBINED, THRESHOLD_SHIFT
 from uqseg.findings.totals import Totals
 from uqseg.plain import Row, from_plain
 
@@ -67,7 +68,7 @@ class CaseSummary(dict[str, Any]):
         totals, lesions = Totals.read(document["totals"]), document["tables"]["lesions"]["rows"]
         missed = [row for row in document["tables"]["possibly_missed"]["rows"] if not row.get("decision")]
         left = [row for row in lesions if row["volume_ml"] and (not row.get("decision") or row.get("another_look"))]
-        expected_errors = sum(row[COMBINED] or 0 for row in left)
+        expected_errors = sum(row.get(COMBINED, row.get(column_of(THRESHOLD_SHIFT))) or 0 for row in left)
         expected_errors += sum(_REAL_PER_SUPPORT * (row["support"] or 1) for row in missed)
         decided = sum(bool(row.get("decision")) for row in lesions)
         cells |= {name: value for name, value in totals.items() if not name.startswith("interval")}
@@ -76,7 +77,7 @@ class CaseSummary(dict[str, Any]):
         cells |= {
             "scan_uncertainty": document["scan_uncertainty"],
             "expected_errors": expected_errors,
-            "expected_dice": _expected_dice(lesions),
+            "expected_dice": _expected_dice(lesions) if COMBINED in document["measures"] else None,
             "interval_basis": totals.interval_basis.value,
             "interval_level": totals.interval_level,
             "doubtful": sum(row["level"] == Level.DOUBTFUL for row in lesions),

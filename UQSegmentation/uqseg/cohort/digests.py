@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,16 @@ def are_at_hand(sources: Sources) -> bool:
 def digest_of_files(sources: Sources) -> str:
     channels = [paths_of(source) for source in (sources.ct, sources.pet, *sources.images)]
     distinct = {path for paths in channels for path in paths}
-    digests = {path: sorted({sha256_of(file) for file in _files_of(path)}) for path in distinct}
+    digests = {path: _digests_in(path) for path in distinct}
     return digest_of([[digests[path] for path in paths] for paths in channels])
+
+
+def digest_of_paths(paths: Sequence[Path]) -> str:
+    return digest_of(list(map(_digests_in, paths)))
+
+
+def _digests_in(path: Path) -> list[str]:
+    return sorted({sha256_of(file) for file in _files_of(path)})
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -5,22 +5,22 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import uqseg
-from uqseg.cohort.digests import are_at_hand, digest_of, digest_of_files
+from uqseg.cohort.digests import are_at_hand, digest_of, digest_of_files, digest_of_paths
+from uqseg.cohort.finders import Finders
 from uqseg.cohort.index import Sources
 from uqseg.errors import CancelledError, InputError, explain
 from uqseg.export.read_folder import BatchStamp, read_folder
 from uqseg.export.write_folder import ResultFolder
 from uqseg.findings.result import Result
 from uqseg.imaging.dicom.source import Dicom
-from uqseg.imaging.scan import Scan
-from uqseg.ood.reference import identity_of
+from uqseg.model.nnunet.folder import NAMED_MODELS
 from uqseg.pipeline.cases import Case
-from uqseg.pipeline.segmenter import Segmenter
+from uqseg.pipeline.finder import Run
 from uqseg.progress import Progress, silent
 
 
@@ -63,7 +63,11 @@ class Job:
     def state(self) -> State:
         try:
             stored = read_folder(self.folder)
-            if stored.stamp is None or not stored.is_intact or stored.stamp.settings != self._settings():
+            if stored.stamp is None or not stored.is_intact:
+                return State.TO_DO
+            if not all(path.exists() for path in self.case.outline_paths):
+                return State.DONE_BUT_SCAN_ABSENT
+            if stored.stamp.settings != self._settings():
                 return State.TO_DO
             if not are_at_hand(self.sources):
                 return State.DONE_BUT_SCAN_ABSENT
@@ -71,14 +75,26 @@ class Job:
         except (InputError, OSError):  # running it will mend that, or say what is wrong
             return State.TO_DO
 
-    def read(self, segmenter: Segmenter) -> tuple[Scan, BatchStamp]:
+    def read(self, finders: Finders) -> tuple[Run, BatchStamp]:
         """The digest comes first, so that a file which changes meanwhile is read again next time."""
-        self.output.check()
+        self.output.check(self.case.outline_paths)
         stamp = BatchStamp(digest_of_files(self.sources), self._settings())
+        with self._setting_aside():
+            run = finders.begin(self.case)
+
+        def rest(progress: Progress) -> Result:
+            with self._setting_aside() if self.case.has_outlines else nullcontext():
+                return run(progress)
+
+        return rest, stamp
+
+    @contextmanager
+    def _setting_aside(self) -> Iterator[None]:
+        """If its files are there and cannot be used, any result is of what they once were."""
         try:
-            return segmenter.read(self.case), stamp
+            yield
         except InputError:
-            if are_at_hand(self.sources) and self.folder.is_dir():  # any result there is of what these files once were
+            if all(path.exists() for path in self.case.paths) and self.folder.is_dir():
                 self.output.set_aside()
             raise
 
@@ -88,37 +104,38 @@ class Job:
 
     def _settings(self) -> str:
         sources = [source for source in (self.case.ct, self.case.pet) if isinstance(source, Dicom)]
-        return digest_of([self.run_settings, self.case.pet_units, [vars(each) | {"path": None} for each in sources]])
+        case, outlines = self.case, [digest_of_paths([path]) for path in self.case.outline_paths]
+        given = [
+            outlines,
+            len(case.lesions),
+            len(case.probability),
+            case.threshold,
+            str(case.organs) in NAMED_MODELS and case.organs,
+        ]
+        return digest_of([self.run_settings, case.pet_units, [vars(each) | {"path": None} for each in sources], given])
 
 
 Outcomes = Iterator[tuple[Job, Failure | None]]
 
 
-def settings_of(segmenter: Segmenter) -> str:
-    model, reference = segmenter.model, segmenter.reference
-    options = asdict(segmenter.options) | {"device": None, "folds": None, "reference": reference and reference.id}
-    parts = [model.sha256, identity_of(model), asdict(model.settings), options, asdict(segmenter.ranking)]
-    return digest_of([uqseg.__version__, *parts])
-
-
 def run_in_turn(
-    segmenter: Segmenter,
+    finders: Finders,
     jobs: Sequence[Job],
     progress: Callable[[int], Progress] = lambda number: silent,
     starting: Callable[[Job], None] = lambda job: None,
 ) -> Outcomes:
     """While one case is in the network, the next is being read and the last written."""
 
-    def read(job: Job) -> tuple[Scan, BatchStamp]:
+    def read(job: Job) -> tuple[Run, BatchStamp]:
         starting(job)
-        return job.read(segmenter)
+        return job.read(finders)
 
     def save(job: Job, result: Result, stamp: BatchStamp) -> None:
         job.output.save_result(result, stamp)
 
-    def compute(job: Job, number: int, reading: Future[tuple[Scan, BatchStamp]]) -> Future[None]:
-        scan, stamp = reading.result()
-        return writer.submit(save, job, segmenter.run(scan, progress(number)), stamp)
+    def compute(job: Job, number: int, reading: Future[tuple[Run, BatchStamp]]) -> Future[None]:
+        run, stamp = reading.result()
+        return writer.submit(save, job, run(progress(number)), stamp)
 
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
         reads = (reader.submit(read, job) for job in jobs)

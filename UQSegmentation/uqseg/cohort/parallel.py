@@ -7,42 +7,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import uqseg
-from uqseg.cohort.job import Failure, Job, Outcomes, State, failure_of, run_in_turn, settings_of
+from uqseg.cohort.finders import Finders, Recipe
+from uqseg.cohort.job import Failure, Job, Outcomes, State, failure_of, run_in_turn
 from uqseg.errors import InputError, UQSegError
-from uqseg.model.catalogue import CATALOGUE
-from uqseg.model.nnunet.folder import STARTER
-from uqseg.ood.reference import NO_REFERENCE
-from uqseg.options import Options
-from uqseg.pipeline.segmenter import Segmenter
 
 _POLL_S = 0.5
 _DIED = Failure("The process that ran it died, perhaps for lack of memory.", bad_input=False)
 _one_at_a_time = threading.Lock()  # a Dask worker has several threads, and one case already uses every core
-_loaded: dict[str, Segmenter] = {}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What another process needs to make the same `Segmenter`."""
-
-    model: str
-    options: Options
-
-    @classmethod
-    def of(cls, segmenter: Segmenter, device: str) -> Recipe:
-        """With absolute paths, since a worker starts in a folder of its own."""
-        source, reference = segmenter.model.source, segmenter.options.reference
-        if source not in (STARTER, *CATALOGUE):
-            source = str(Path(source).expanduser().absolute())
-        if reference not in (None, NO_REFERENCE):
-            reference = Path(str(reference)).expanduser().absolute()
-        return cls(
-            source, replace(segmenter.options, device=device, reference=reference, folds=list(segmenter.model.sha256))
-        )
+_loaded: dict[str, Finders] = {}
 
 
 def run_job(recipe: Recipe, job: Job) -> Failure | None:
@@ -52,10 +28,10 @@ def run_job(recipe: Recipe, job: Job) -> Failure | None:
             return None
         if job.run_settings not in _loaded:
             _loaded.clear()
-            segmenter = Segmenter(recipe.model, recipe.options)
-            if settings_of(segmenter) != job.run_settings:
+            finders = Finders(recipe)
+            if finders.settings(has_outlines=job.case.has_outlines) != job.run_settings:
                 raise InputError("A worker has another version, model, settings or reference; give all the same files.")
-            _loaded[job.run_settings] = segmenter
+            _loaded[job.run_settings] = finders
         return next(run_in_turn(_loaded[job.run_settings], [job]))[1]
 
 

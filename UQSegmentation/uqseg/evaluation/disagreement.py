@@ -12,7 +12,6 @@ from uqseg.calibration import statistics
 from uqseg.errors import InputError
 from uqseg.imaging.resample import bounding_box
 from uqseg.plain import Row
-from uqseg.uncertainty.assess import methods_to_run
 from uqseg.uncertainty.method import Evidence, get_method
 
 _MARGIN_MM = 2.0
@@ -41,10 +40,10 @@ class Disagreement:
         bits = readers[box].astype(np.int64)
         is_near = ndimage.distance_transform_edt(bits == 0, spacing_mm) <= _MARGIN_MM
         is_disputed = ((bits > 0) & (bits != np.bitwise_or.reduce(bits, None)))[is_near]
-        mask = evidence.model.classes.is_lesion(evidence.prediction.labels[box])
+        mask = evidence.classes.is_lesion(evidence.prediction.labels[box])
         maps = {
             name: voxels[box][is_near]
-            for name in methods_to_run(evidence.model, evidence.options)
+            for name in evidence.methods
             if not get_method(name).lesion_scores and (voxels := evidence.voxel_map(name)) is not None
         }
         apart_mm = np.sum([ndimage.distance_transform_edt(side, spacing_mm) for side in (mask, ~mask)], 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
@@ -17,13 +17,15 @@ from uqseg.evaluation.degradation import KINDS, Tracks, default_sigmas, degraded
 from uqseg.evaluation.disagreement import Disagreement, reader_disagreement
 from uqseg.evaluation.ood_study import OodStudy
 from uqseg.evaluation.plots import CURVES, Drawing, Roc, save_tables, tables_folder
+from uqseg.evaluation.saved import scored_results
+from uqseg.findings.kinds import Origin
 from uqseg.imaging.scan import Scan
+from uqseg.model.load import ModelSource
 from uqseg.model.model import Fold
-from uqseg.model.prepare import prepare
 from uqseg.ood.patients import patient_numbers, thumbnail
 from uqseg.options import OptionKeywords, Options
-from uqseg.pipeline.cases import Case, find_cases
-from uqseg.pipeline.segmenter import ModelSource, Segmenter
+from uqseg.pipeline.cases import Case, find_cases, read_patients
+from uqseg.pipeline.segmenter import Segmenter
 from uqseg.plain import Row
 from uqseg.progress import Progress, silent, within
 
@@ -45,7 +47,14 @@ _OF_LABELS = (
     lesion_tables.scans,
     lesion_tables.lesions,
 )
-_FURTHER = ("paired_scans", "reader_agreement", "reader_disagreement", "strangeness_correlations")
+_OF_ANY_OUTLINES = (
+    lesion_tables.segmentation,
+    lesion_tables.false_lesions,
+    lesion_tables.possibly_missed,
+    lesion_tables.scans,
+    lesion_tables.lesions,
+)
+_FURTHER = ("after_review", "paired_scans", "reader_agreement", "reader_disagreement", "strangeness_correlations")
 _TABLES = (*(table.__name__ for table in _OF_LABELS), *CURVES, *_FURTHER)
 
 
@@ -142,6 +151,64 @@ def evaluate(
     return evaluation
 
 
+def evaluate_results(
+    results: Folder,
+    *,
+    labels: Folder | None = None,
+    lesion_labels: Sequence[int | str] | None = None,
+    patients: Folder | None = None,
+    out: Folder | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score saved results without running a model, as `uqseg evaluate --results` does.
+
+    Args:
+        results: A batch's folder, or any that has results below it. A case goes by its folder's name.
+        labels: True labels, named `CASE.nii.gz`. The table `after_review` then has what readers made of each case.
+            Without them, each fully reviewed case is scored against its review.
+        lesion_labels: Those of the true labels that are lesions. By default the model's.
+        patients: As for `evaluate`. So are `out` and `progress`.
+
+    Raises:
+        InputError: If there is nothing to score, labels do not fit, or a file of the user's would be replaced.
+
+    Example:
+        >>> cohort = uqseg.batch("my_model", cases="good_scans", pet_units="suv", out="cohort")
+        >>> len(uqseg.evaluate_results("cohort", labels="labels").tables["scans"]) == len(cohort.cases)
+        True
+    """
+    if out is not None:
+        tables_folder(out, "evaluation", _TABLES).check([Path(patients)] if patients else [])
+    top, truth = Path(results).expanduser(), None if labels is None else Path(labels).expanduser()
+    scored = list(scored_results(top, truth, lesion_labels, read_patients(patients) if patients else None, progress))
+    if not scored:
+        lacking = (
+            "result to score; check the path" if labels else "fully reviewed result; give --labels, or review some"
+        )
+        raise InputError(f"{top} has no {lacking}.")
+    progress("Computing statistics", 0)
+    records = [each.record for each in scored]
+    tables = _tables_for(records)
+    evaluation = Evaluation({table.__name__: table(records) for table in tables}, records)
+    if reviewed := [
+        {"case": s.record.name, "dice_before": s.record.quality["dice"], **s.reviewed} for s in scored if s.reviewed
+    ]:
+        evaluation.tables["after_review"] = reviewed
+    if out is not None:
+        evaluation.save(out)
+    return evaluation
+
+
+def _tables_for(records: Sequence[LabelledCase]) -> Sequence[Callable[[Sequence[LabelledCase]], list[Row]]]:
+    """A mask, a threshold and an earlier release have no features, and only one network's ranking can be refitted."""
+    origins = {record.result.provenance.model.origin for record in records}
+    has_features = all(example.features for record in records for example in record.lesson.examples)
+    if origins & {Origin.MASK, Origin.THRESHOLD} or not has_features:
+        return _OF_ANY_OUTLINES
+    can_refit = origins == {Origin.NETWORK} and len({record.lesson.conditions.passes for record in records}) == 1
+    return [table for table in _OF_LABELS if can_refit or table is not trust_tables.coverage_left_out]
+
+
 class _Run:
     def __init__(
         self,
@@ -163,7 +230,7 @@ class _Run:
         for number, case in enumerate(cases):
             progress("Learning the reference scans", number / len(cases))
             with case.named_in_errors():
-                image = prepare(self.segmenter.read(case), model).image
+                image = self.segmenter.prepare(self.segmenter.read(case)).image
             self.study.learn(image)
             thumbnails.append(thumbnail(image))
         self.study.fit(patient_numbers([case.patient for case in cases], thumbnails))
@@ -171,7 +238,7 @@ class _Run:
     def add(self, case: Case, seed: int, progress: Progress) -> None:
         scan, patient = self.segmenter.read(case), case.patient or case.name
         if self.study:
-            self.study.examine(patient, scan, prepare(scan, self.segmenter.model), progress)
+            self.study.examine(patient, scan, self.segmenter.prepare, progress)
         if case.labels is None and not self.sigmas and not self.drawn and case.name not in self.poor:
             return
         evidence = self.segmenter.evidence(scan, progress)

@@ -11,6 +11,7 @@ import numpy as np
 from uqseg.calibration import statistics
 from uqseg.calibration.labelled_case import LabelledCase, joined, lesion_patients, scores_of
 from uqseg.errors import InputError
+from uqseg.findings.scoring import COMBINED
 from uqseg.plain import Row
 from uqseg.tables import read_table
 from uqseg.uncertainty.ranking import LEVELS
@@ -51,7 +52,9 @@ def false_lesions(records: Sequence[LabelledCase]) -> list[Row]:
         rows.append(
             {"measure": name, "from_ml": smallest, "lesions": int(kept.sum()), "false": int(false.sum())}
             | statistics.detection(patients[kept], false, values)
-            | statistics.with_interval(gap, patients[kept], false, scores["combined"][kept], values)
+            | statistics.with_interval(
+                gap, patients[kept], false, scores.get(COMBINED, next(iter(scores.values())))[kept], values
+            )
             | {
                 "p": statistics.rank_sum_p(false, values),
                 "youden_threshold": statistics.youden_threshold(false, values),
@@ -100,7 +103,10 @@ def correlations(records: Sequence[LabelledCase]) -> list[Row]:
     return [
         {"measure": measure, "against": name}
         | statistics.with_interval(
-            {"spearman": statistics.spearman}, patients, np.array([r.scan_scores[measure] for r in records]), values
+            {"spearman": statistics.spearman},
+            patients,
+            np.array([r.scan_scores.get(measure, np.nan) for r in records]),
+            values,
         )
         for measure, (name, values) in itertools.product(records[0].scan_scores, errors.items())
     ]
@@ -143,4 +149,4 @@ def reader_agreement(records: Sequence[LabelledCase], grades: dict[tuple[str, in
 
 
 def _quality(records: Sequence[LabelledCase], name: str) -> np.ndarray:
-    return np.array([record.quality[name] for record in records], float)
+    return np.array([record.quality.get(name) for record in records], float)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from uqseg.calibration.labelled_case import LabelledCase
 from uqseg.evaluation.artefacts import KINDS, STRENGTHS, Scanner
 from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold
-from uqseg.model.prepare import Prepared, prepare
+from uqseg.model.prepare import Prepared
 from uqseg.ood.baseline import GoodScan, fit_state, patient_weights
 from uqseg.ood.measure import get_measure
 from uqseg.ood.measures import MEASURE_NAMES, infoood
@@ -60,9 +60,9 @@ class OodStudy:
         self._classes = fit_classes(self._class_sums, patient_weights(patients))
         self._good.clear()
 
-    def examine(self, patient: str, scan: Scan, prepared: Prepared, progress: Progress) -> None:
+    def examine(self, patient: str, scan: Scan, prepare: Callable[[Scan], Prepared], progress: Progress) -> None:
         self._patients.append(patient)
-        self._as_scanned.append(self._scores(prepared.image, ()))
+        self._as_scanned.append(self._scores(prepare(scan).image, ()))
         if scan.ct is None or scan.ct not in scan.channels:
             return
         scanner, found = Scanner(scan.ct), {}
@@ -71,7 +71,7 @@ class OodStudy:
             ct = scanner.scan(kind, strength, seed=len(self._patients)) if strength else scanner.scan()
             changed = replace(scan, channels=tuple(ct if c is scan.ct else c for c in scan.channels))
             betas = self.betas if strength in ("", "medium") else ()
-            found[kind, strength] = self._scores(prepare(changed, self.fold.model).image, betas)
+            found[kind, strength] = self._scores(prepare(changed).image, betas)
         self._simulated.append(found)
 
     def add_coverage(self, patient: str, prepared: Prepared, predicted: np.ndarray, truth: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from uqseg.findings.kinds import Level
 from uqseg.findings.lesion import Lesion
-from uqseg.findings.scoring import COMBINED, MethodRecord
+from uqseg.findings.scoring import MethodRecord
 
 Colour = tuple[float, float, float]
 
@@ -33,7 +33,7 @@ def lesion_colour(lesion: Lesion, method: MethodRecord) -> Colour:
     """A method's scale is fixed, so a colour means the same in every scan."""
     if lesion.get(method.column) is None:
         return UNSCORED
-    if method.column == COMBINED:
+    if method.gives_levels:
         return colour_at(LEVEL_POSITIONS[lesion.trust.level])
     return colour_at(method.position(lesion))
 

@@ -16,6 +16,7 @@ from uqseg.export.dicom_frames import SegFrames
 from uqseg.export.dicom_source import UTF_8, SourceSeries
 from uqseg.export.layout import DICOM_REPORT, DICOM_SEG
 from uqseg.export.segments import lesion_segment
+from uqseg.findings.kinds import Origin
 from uqseg.findings.lesion import Lesion
 from uqseg.findings.result import Result
 
@@ -36,6 +37,7 @@ _MEASUREMENTS = {
     "tlg": (Code("126033", "DCM", "Total Lesion Glycolysis"), Code("g", "UCUM", "gram"), None),
 }
 _MAKER = "UQSegmentation"
+_FAMILIES = {Origin.MASK: Code("IMPORT", _OURS, "Imported mask"), Origin.THRESHOLD: codes.cid7162.HistogramAnalysis}
 
 
 def write_dicom(result: Result, series: SourceSeries, folder: Path) -> None:
@@ -103,14 +105,16 @@ def _save(dataset: Any, path: Path) -> None:
 
 def _description(result: Result, number: int, lesion: Lesion) -> hd.seg.SegmentDescription:
     segment = lesion_segment(result, lesion)
-    kinds = hd.seg.SegmentAlgorithmTypeValues
+    kinds, origin = hd.seg.SegmentAlgorithmTypeValues, result.provenance.model.origin
     description = hd.seg.SegmentDescription(
         number,
         segment.name,
         Code("49755003", "SCT", "Morphologically Altered Structure"),
         Code("4147007", "SCT", "Mass"),
-        kinds.SEMIAUTOMATIC if lesion.edited else kinds.AUTOMATIC,
-        hd.AlgorithmIdentificationSequence(_MAKER, codes.cid7162.ArtificialIntelligence, uqseg.__version__),
+        kinds.SEMIAUTOMATIC if lesion.edited or origin is Origin.MASK else kinds.AUTOMATIC,
+        hd.AlgorithmIdentificationSequence(
+            _MAKER, _FAMILIES.get(origin, codes.cid7162.ArtificialIntelligence), uqseg.__version__
+        ),
         tracking_uid=lesion.uid,
         tracking_id=segment.name,
     )

@@ -15,8 +15,10 @@ from uqseg.export.wording import (
     legend_of,
     lesion_figures,
     level_of,
+    organ_lines,
     place_of,
     reason_of,
+    site_of,
     total_lines,
 )
 from uqseg.findings.kinds import Decision
@@ -48,6 +50,7 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
             "interval_note": interval_note(result.totals),
             "legend": [(hex_colour(colour_at(at)), words) for at, words in legend_of(method)],
             "method": method,
+            "organs": organ_lines(result),
         }
     projection = pictures.projection([(lesion, colour) for lesion, colour in reversed(coloured) if lesion.counts])
     write_page(
@@ -59,6 +62,7 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
         level_of=level_of,
         lesion_figures=lesion_figures,
         place_of=place_of,
+        site_of=site_of,
         checks=check_lines(result.check),
         **values,
     )

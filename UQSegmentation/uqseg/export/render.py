@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ from uqseg.export.seg_nrrd import write_seg_nrrd
 from uqseg.export.stored_maps import StoredMaps
 from uqseg.findings.kinds import Decision
 from uqseg.findings.result import Result, id_volume
+from uqseg.findings.totals import OrganTotals
 from uqseg.imaging.nifti import write_nifti
 from uqseg.imaging.volume import Volume
 from uqseg.plain import Row
@@ -62,6 +64,9 @@ def _write_tables(result: Result, draft: Path) -> None:
     marks = marks_of(result.check.status, result.provenance.model.notice)
     write_table(draft / layout.LESION_TABLE, [*result.columns, *marks], (row | marks for row in result.table))
     write_table(draft / layout.MISSED_TABLE, [*result.missed_columns, *marks], (row | marks for row in result.missed))
+    if result.organ_names:
+        columns = [field.name for field in dataclasses.fields(OrganTotals)]
+        write_table(draft / layout.ORGAN_TABLE, [*columns, *marks], (vars(row) | marks for row in result.organ_totals))
 
 
 def _try_dicom(result: Result, seg: bytes | None, draft: Path) -> str | None:

@@ -31,10 +31,12 @@ class Segment:
 
 def lesion_segment(result: Result, lesion: Lesion, coloured_by: MethodRecord | None = None) -> Segment:
     assert result.scoring is not None
-    scores = [method.column for method in result.scoring.methods.values()]
+    scores = [method.column for method in result.scoring.methods.values() if method.has_scores]
     columns = [
         "uid",
         "class",
+        "site",
+        "side",
         "uncertainty",
         "level",
         "concern",

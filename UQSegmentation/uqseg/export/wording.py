@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uqseg.findings.kinds import CheckStatus, Concern, Decision, IntervalBasis, Level, Outcome
+from uqseg.findings.kinds import CheckStatus, Concern, Decision, IntervalBasis, Level, Origin, Outcome
 from uqseg.findings.lesion import Lesion, Region
+from uqseg.findings.result import Result
 from uqseg.findings.scan_check import ScanCheck
-from uqseg.findings.scoring import COMBINED, MethodRecord
+from uqseg.findings.scoring import MethodRecord
 from uqseg.findings.totals import Totals
 from uqseg.imaging.grid import Grid
 
@@ -35,13 +36,14 @@ _RANGES = {
     ),
     IntervalBasis.MEMBERS: (
         "Members' range",
-        f"The range is from the least to the most that any of the model's passes gave. {_UNMEASURED}",
+        f"The range is from the least to the most that any pass, map or mask gave. {_UNMEASURED}",
     ),
     IntervalBasis.THRESHOLDS: (
         "Range by threshold",
-        f"The range is from the model's surest outlines to its widest. {_UNMEASURED}",
+        f"The range is from the outlines at a higher threshold to those at a lower. {_UNMEASURED}",
     ),
     IntervalBasis.ASSUMED: ("Estimated range", "An earlier release estimated the range, and nobody has checked it."),
+    IntervalBasis.NONE: ("", "A single mask says nothing of its certainty, so there is no range."),
 }
 _SIDES = (("right", "left"), ("anterior", "posterior"), ("superior", "inferior"))
 
@@ -55,6 +57,8 @@ def check_title(check: ScanCheck) -> str:
     passed = sum(each.outcome is Outcome.PASSED for each in check.checks)
     if passed == len(check.checks):
         return f"All {passed} scan checks passed"
+    if not passed and len(check.checks) == 1:
+        return "Scan not checked"
     return f"{counted_noun(passed, 'scan check')} passed, {len(check.checks) - passed} not run"
 
 
@@ -75,6 +79,38 @@ def place_of(region: Region, grid: Grid) -> str:
     if np.abs(grid.corners_lps()[:, :2]).max(1).min() <= grid.spacing_mm.max():
         return f"RAS {', '.join(map(str, centre))} mm, from the image's corner"
     return ", ".join(f"{abs(mm)} mm {sides[mm < 0]}" for mm, sides in zip(centre, _SIDES, strict=True))
+
+
+def site_of(region: Region) -> str:
+    """Such as "Kidney, left", "Liver" or "Right side". Empty without organs."""
+    measured = region.measurements
+    if measured.site is None:
+        return {None: "", "midline": "Midline"}.get(measured.side, f"{measured.side} side".capitalize())
+    text = f"{measured.site}, {measured.side}" if measured.side else measured.site
+    return text[0].upper() + text[1:]
+
+
+def organ_lines(result: Result) -> list[tuple[str, str, str, str]]:
+    """Organ, count, volume and TLG."""
+    return [
+        (
+            each.organ or "in no organ",
+            str(each.lesion_count),
+            f"{each.volume_ml:.1f} ml",
+            "" if each.tlg is None else f"{each.tlg:.1f} g",
+        )
+        for each in result.organ_totals
+    ]
+
+
+def colour_note(result: Result) -> str:
+    """What the colours mean, in a few words."""
+    origin = result.provenance.model.origin
+    if origin is Origin.MASK:
+        return "a mask has no trust level"
+    return (
+        "how firm the outline is, not malignancy" if origin is Origin.THRESHOLD else "the model's doubt, not malignancy"
+    )
 
 
 def interval_title(totals: Totals) -> str:
@@ -145,7 +181,7 @@ class Column:
             return "look again"
         value = level_of(region) if self.key == "level" and isinstance(region, Lesion) else region.get(self.key)
         text = "" if value is None else self.layout.format(value)
-        is_score = self.key not in (*_MEASUREMENTS, "id", "decision")
+        is_score = self.key not in (*_MEASUREMENTS, "id", "decision", "organ")
         if text in ("", Level.ADDED) or not (is_score and region.get("edited")):
             return text
         return "edited" if self.brief else f"{text} (before edit)"
@@ -164,10 +200,11 @@ _MEASUREMENTS = {
 
 def lesion_columns(present: Sequence[str], method: MethodRecord, *, brief: bool = False) -> list[Column]:
     """What a reader sees of each lesion."""
-    score = [] if method.column == COMBINED else [Column(method.column, "Score", "{:.3g}", brief)]
+    score = [] if method.gives_levels else [Column(method.column, "Score", "{:.3g}", brief)]
     columns = [
         Column("id", "No."),
-        Column("level", "Trust", brief=brief),
+        *([Column("level", "Trust", brief=brief)] if method.has_scores else []),
+        Column("organ", "Organ"),
         *score,
         *_MEASUREMENTS.values(),
         Column("decision", "Decision"),
@@ -176,7 +213,12 @@ def lesion_columns(present: Sequence[str], method: MethodRecord, *, brief: bool 
 
 
 def missed_columns(present: Sequence[str]) -> list[Column]:
-    columns = [Column("id", "No."), Column("support", "Support", "{:.2g}"), *_MEASUREMENTS.values()]
+    columns = [
+        Column("id", "No."),
+        Column("support", "Support", "{:.2g}"),
+        Column("organ", "Organ"),
+        *_MEASUREMENTS.values(),
+    ]
     return [column for column in columns if column.key in present]
 
 
@@ -184,14 +226,16 @@ def reason_of(lesion: Lesion) -> str:
     trust, sentences = lesion.trust, [lesion.another_look]
     if lesion.another_look and lesion.decision:
         sentences.append(f"It now stands as {lesion.decision}.")
-    if lesion.edited and trust.level is not Level.ADDED:
+    if lesion.edited and trust.level not in (Level.ADDED, Level.UNSCORED):
         sentences.append(f"Edited since it was scored {trust.level}.")
     return " ".join(filter(None, [*sentences, trust.reason]))
 
 
 def legend_of(method: MethodRecord) -> list[tuple[float, str]]:
     """Places on the colour scale, and what each means."""
-    if method.column == COMBINED:
+    if not method.has_scores:
+        return []
+    if method.gives_levels:
         return [(0, "confident"), (0.5, "check"), (1, "doubtful")]
     low, high = method.scale
     return [(0, f"{low:.2g} more certain"), (0.5, f"{(low + high) / 2:.2g}"), (1, f"{high:.2g} less certain")]

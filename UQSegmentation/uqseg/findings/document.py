@@ -62,12 +62,14 @@ def from_document(document: Mapping[str, Any]) -> Result:
         return {"id": number, "uid": row["uid"], "outline": outline, "measurements": measurements}
 
     def lesion(row: Row) -> Lesion:
-        scores = {name: row[method.column] for name, method in scoring.methods.items()}
+        scores = {name: row[method.column] for name, method in scoring.methods.items() if method.has_scores}
         evidence = data.get("evidence", {}).get(row["uid"], {})
         weakest = [row[column] for column in WEAKEST_COLUMNS] if row.get(WEAKEST_COLUMNS[0]) is not None else None
         # Before version 3, the level said only whether it is a lesion.
         earlier = {"concern": None if row["level"] == Level.CONFIDENT else Concern.LESION}
-        trust = from_plain(Trust, earlier | row | evidence | {"scores": scores, "weakest_ras_mm": weakest})
+        level = row["level"] if scoring.chosen.has_scores else Level.UNSCORED
+        own = {"level": level, "scores": scores, "weakest_ras_mm": weakest}
+        trust = from_plain(Trust, earlier | row | evidence | own)
         if trust.level is Level.ADDED:
             raise ValueError("the model's lesions include an added one")
         return Lesion(
@@ -86,6 +88,7 @@ def from_document(document: Mapping[str, Any]) -> Result:
         candidates=tuple(Candidate(**region(row), support=from_plain(float, row["support"])) for row in missed),
         totals=Totals.read(data["totals"]),
         scoring=scoring,
+        organ_names=from_plain(Mapping[int, str], data.get("organ_names", {})),  # type: ignore[type-abstract]
         tiles=data["tiles"],
     )
 

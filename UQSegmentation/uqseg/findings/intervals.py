@@ -100,7 +100,7 @@ def totals_of_parts(parts: Sequence[Part], *, like: Totals) -> Totals:
     totals, is_calibrated = sums_of([part.measurements for part in parts], like=like), like.is_calibrated
     intervals: dict[str, Range | None] = {}
     for name, reach in reaches(parts, totals).items():
-        stretch = like.interval_stretches.get(name) if is_calibrated else 1
+        stretch = like.interval_stretches.get(name) if is_calibrated or like.interval_basis is IntervalBasis.NONE else 1
         intervals[name] = None if reach is None or stretch is None else reach.at(stretch)
     if counts := intervals["lesion_count"]:
         intervals["lesion_count"] = math.ceil(counts[0] - 1e-9), math.floor(counts[1] + 1e-9)
@@ -109,6 +109,8 @@ def totals_of_parts(parts: Sequence[Part], *, like: Totals) -> Totals:
 
 def bounds_of(lesion: Lesion, like: Totals) -> Bounds:
     """What it would bring to the totals' ranges alone."""
+    if like.interval_basis is IntervalBasis.NONE:
+        return Bounds()
     part, ends = Part.of(lesion), list[float | None]()
     for name in ("volume_ml", "tlg"):
         own = getattr(lesion.measurements, name)

@@ -4,7 +4,7 @@ import enum
 
 
 class Level(enum.StrEnum):
-    """How far a lesion can be trusted. The model gave an `ADDED` one no score.
+    """How far a lesion can be trusted. An `ADDED` one has no score, nor has an `UNSCORED` one, from a bare mask.
 
     Example:
         >>> uqseg.Level.DOUBTFUL == "doubtful"
@@ -15,6 +15,7 @@ class Level(enum.StrEnum):
     CHECK = "check"
     DOUBTFUL = "doubtful"
     ADDED = "added"
+    UNSCORED = "unscored"
 
 
 class Concern(enum.StrEnum):
@@ -33,7 +34,8 @@ class IntervalBasis(enum.StrEnum):
     """What the ranges of a result rest on. Only `CALIBRATED` ones were measured to hold the truth at a stated level.
 
     `MEMBERS` run from the least to the most that any fold or mirror image gave. A single pass has its outlines at
-    `THRESHOLDS` of the probability from 0.9 to 0.1. Earlier releases' were `ASSUMED`.
+    `THRESHOLDS` of the probability from 0.9 to 0.1, and an SUV threshold has those at a tenth more and less. A bare
+    mask has `NONE`. Earlier releases' were `ASSUMED`.
 
     Example:
         >>> result.totals.interval_basis is uqseg.IntervalBasis.MEMBERS
@@ -44,6 +46,22 @@ class IntervalBasis(enum.StrEnum):
     MEMBERS = "members"
     THRESHOLDS = "thresholds"
     ASSUMED = "assumed"
+    NONE = "none"
+
+
+class Origin(enum.StrEnum):
+    """Where a result's outlines came from. Several masks count as a `PROBABILITY`.
+
+    Example:
+        >>> result.provenance.model.origin is uqseg.Origin.NETWORK
+        True
+    """
+
+    NETWORK = "network"
+    ENSEMBLE = "ensemble"
+    MASK = "mask"
+    PROBABILITY = "probability"
+    THRESHOLD = "threshold"
 
 
 class Decision(enum.StrEnum):
@@ -98,3 +116,4 @@ class MapName(enum.StrEnum):
     PROBABILITY = "probability_percent"
     OOD = "strangeness"
     EXAMINED = "examined"
+    ORGANS = "organs"

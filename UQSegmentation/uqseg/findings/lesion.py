@@ -16,6 +16,7 @@ from uqseg.imaging.outline import Outline
 from uqseg.plain import Row
 
 WEAKEST_COLUMNS = ("weakest_r_mm", "weakest_a_mm", "weakest_s_mm")
+SITE_COLUMNS = ("organ", "site", "side")
 ANSWER_COLUMNS = ("concern", "expected_dice", "chance_real", *WEAKEST_COLUMNS)
 
 
@@ -30,6 +31,8 @@ class Measurements:
         hu_mean: On the CT, in Hounsfield units.
         suv_max: With `suv_mean` and `suv_peak`, in SUVbw (g/ml).
         tlg: SUVmean times volume, in g.
+        organ: The one that holds half of it or surrounds it, if the result has organs. `site` is the part of that.
+        side: The patient's "left" or "right", or "midline".
 
     Example:
         >>> measured = result.lesions[0].measurements
@@ -48,6 +51,9 @@ class Measurements:
     suv_mean: float | None = None
     suv_peak: float | None = None
     tlg: float | None = None
+    organ: str | None = None
+    site: str | None = None
+    side: str | None = None
 
     @property
     def centre_lps(self) -> np.ndarray:
@@ -182,7 +188,8 @@ class Lesion(Region):
 
     def _own_cells(self) -> Row:
         trust = self.trust
-        cells = {"uncertainty": trust.uncertainty, "level": trust.level.value, "reason": trust.reason}
+        level = None if trust.level is Level.UNSCORED else trust.level.value
+        cells = {"uncertainty": trust.uncertainty, "level": level, "reason": trust.reason}
         answers = (trust.concern and trust.concern.value, trust.expected_dice, trust.chance_real)
         cells |= zip(ANSWER_COLUMNS, (*answers, *(trust.weakest_ras_mm or (None,) * 3)), strict=True)
         scores = {column_of(method): score for method, score in trust.scores.items()}

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+from uqseg.findings.kinds import Origin
 
 
 @dataclass(frozen=True)
 class Software:
     uqseg: str
-    torch: str
+    torch: str | None
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,16 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelRecord:
-    """`weights_sha256` is by fold, and `labels` has the name of each class."""
+    """`weights_sha256` is by fold, and `labels` has the name of each class. Only networks have the settings."""
 
     name: str
-    notice: str | None
-    configuration: str
-    trainer: str
-    weights_sha256: Mapping[str, str]
-    mirror_axes: tuple[int, ...]
-    orientation: str
+    origin: Origin = Origin.NETWORK
+    notice: str | None = None
+    configuration: str = ""
+    trainer: str = ""
+    weights_sha256: Mapping[str, str] = field(default_factory=dict)
+    mirror_axes: tuple[int, ...] = ()
+    orientation: str = ""
     channels: tuple[str, ...] | None
     labels: Mapping[int, str]
     lesion_labels: tuple[int, ...]
@@ -46,10 +49,10 @@ class Provenance:
 
     Attributes:
         created: When, in UTC.
-        software: The versions of `uqseg` and `torch`.
+        software: The versions of `uqseg` and, if a network ran, `torch`.
         device: Its `name`, and the `reason` that it was used.
         options: The fields of `Options`, as the release that made the result had them.
-        model: Its `name`, `labels`, `weights_sha256` by fold, and its settings.
+        model: What made the outlines: its `origin`, `name`, `labels`, `weights_sha256` by fold, and its settings.
 
     Example:
         >>> result.provenance.model.channels

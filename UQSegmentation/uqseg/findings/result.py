@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from uqseg.findings.kinds import MapName
-from uqseg.findings.lesion import ANSWER_COLUMNS, Bounds, Candidate, Lesion, Measurements, Region
+from uqseg.findings.lesion import ANSWER_COLUMNS, SITE_COLUMNS, Bounds, Candidate, Lesion, Measurements, Region
 from uqseg.findings.provenance import Provenance
 from uqseg.findings.scan_check import ScanCheck
 from uqseg.findings.scoring import Scoring
 from uqseg.findings.study import Study
-from uqseg.findings.totals import Totals
+from uqseg.findings.totals import OrganTotals, Totals, totals_by_organ
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.volume import Volume
 from uqseg.plain import Row, to_plain
@@ -38,6 +38,7 @@ class Result:
         totals: None if the scan was flagged and its lesions withheld. So is `scoring`.
         scoring: The uncertainty `method` that ranks the lesions, and all `methods` that were computed.
         maps: Volumes on `grid`, by `MapName`.
+        organ_names: Of the labels in the map of organs. Empty if it has none.
         tiles: How many the network ran on, as "all" and "empty".
         notes: What the reader should know, as sentences.
         readers: Whose decisions it shows.
@@ -57,6 +58,7 @@ class Result:
     totals: Totals | None = None
     scoring: Scoring | None = None
     maps: Mapping[MapName, Volume] = field(default_factory=dict)
+    organ_names: Mapping[int, str] = field(default_factory=dict)
     tiles: Mapping[str, int] | None = None
     notes: tuple[str, ...] = ()
     readers: tuple[str, ...] = ()
@@ -86,9 +88,20 @@ class Result:
         return " ".join(filter(None, (flag, self.provenance.model.notice, NOTICE)))
 
     @property
+    def is_fully_reviewed(self) -> bool:
+        """Whether a reader has been at work on it, and nothing is left to decide or to look at again."""
+        is_open = any(lesion.needs_decision for lesion in self.lesions) or any(r.another_look for r in self.candidates)
+        return bool(self.readers) and not is_open and not self.withheld
+
+    @property
     def counted(self) -> list[Lesion]:
         """The lesions that are in the totals."""
         return [lesion for lesion in self.lesions if lesion.counts]
+
+    @property
+    def organ_totals(self) -> list[OrganTotals]:
+        """The rows of `organs.csv`: the largest volume first, and last what lies in no organ. Empty without organs."""
+        return totals_by_organ(self.counted) if self.organ_names else []
 
     @property
     def lesion_ids(self) -> Volume:
@@ -109,15 +122,24 @@ class Result:
     def columns(self) -> list[str]:
         if self.scoring is None:
             return []
-        scores = [method.column for method in self.scoring.methods.values()]
+        scores = [method.column for method in self.scoring.methods.values() if method.has_scores]
         review = ["decision", "edited", "reader", "another_look"]
         measured, bounds = self._applicable(Measurements), self._applicable(Bounds)
         trust = ["uncertainty", "level", "reason", *scores]
-        return ["id", *measured, *trust, *bounds, *review, "label", "class", "uid", *ANSWER_COLUMNS]
+        last = ["label", "class", "uid", *ANSWER_COLUMNS, *self._site_columns]
+        return ["id", *measured, *trust, *bounds, *review, *last]
 
     @property
     def missed_columns(self) -> list[str]:
-        return ["id", *self._applicable(Measurements), "support", "decision", "another_look", "uid"]
+        return [
+            "id",
+            *self._applicable(Measurements),
+            "support",
+            "decision",
+            "another_look",
+            "uid",
+            *self._site_columns,
+        ]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -141,11 +163,17 @@ class Result:
             summary["measures"] = self.scoring.methods
             summary["ranking"] = self.scoring.thresholds
             summary["tiles"] = self.tiles
+        if self.organ_names:
+            summary["organ_names"], summary["organ_totals"] = self.organ_names, self.organ_totals
         return to_plain(summary)
+
+    @property
+    def _site_columns(self) -> tuple[str, ...]:
+        return SITE_COLUMNS if self.organ_names else ()
 
     def _applicable(self, record: type) -> list[str]:
         """No HU without a CT, and no SUV or TLG without the PET's units."""
-        absent = [] if self.study.has_suv else ["suv", "tlg"]
+        absent = [*SITE_COLUMNS] if self.study.has_suv else [*SITE_COLUMNS, "suv", "tlg"]
         if "ct" not in self.study.fingerprints:
             absent.append("hu")
         return [each.name for each in dataclasses.fields(record) if not each.name.startswith(tuple(absent))]

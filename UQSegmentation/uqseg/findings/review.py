@@ -5,6 +5,7 @@ from __future__ import annotations
 import getpass
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,16 +13,19 @@ import numpy as np
 
 from uqseg.errors import InputError
 from uqseg.findings.events import Accept, Add, Event, Redraw, Reject, Undo, clicked_uid, in_force, joined
-from uqseg.findings.kinds import Decision
+from uqseg.findings.kinds import Decision, MapName
 from uqseg.findings.lesion import Candidate, Lesion, Measurements, Region, records_of, uid_of
 from uqseg.findings.replay import Replay, Standing, overlapping, sighting_of
 from uqseg.findings.result import Result
 from uqseg.findings.scoring import MethodRecord
 from uqseg.findings.study import Study
 from uqseg.findings.totals import Totals
+from uqseg.imaging.anatomy import structure_named
 from uqseg.imaging.outline import Outline
+from uqseg.imaging.volume import Volume
 from uqseg.lesions.measure import measure_lesions
 from uqseg.lesions.regions import Regions
+from uqseg.lesions.sites import OrganMap
 from uqseg.plain import Row
 
 
@@ -112,8 +116,7 @@ class Review:
 
     def beyond(self, position: float) -> list[int]:
         """The ids of the untouched lesions at or past a place on the method's scale, from 0 (certain) to 1."""
-        untouched = (lesion for lesion in self.result.lesions if lesion.decision is None and not lesion.edited)
-        return [lesion.id for lesion in untouched if max(0, self.method.position(lesion)) >= position]
+        return [lesion.id for lesion in self._untouched if max(0, self.method.position(lesion)) >= position]
 
     def accept(self, *numbers: int) -> None:
         """Accept the lesions with these ids, as one step."""
@@ -124,6 +127,21 @@ class Review:
         """Reject the lesions with these ids, as one step. They leave the totals, and stay in the table."""
         if numbers:
             self._record(Reject, lesions=tuple(self._standing(number).sighting() for number in numbers))
+
+    def in_organ(self, organ: str) -> list[int]:
+        """The ids of the untouched lesions in an organ, such as "bladder", on either side."""
+        wanted, known = (
+            structure_named(organ).organ,
+            {structure_named(name).organ for name in self.computed.organ_names.values()},
+        )
+        if wanted not in known:
+            have = f"its organs are {', '.join(sorted(known))}" if known else "run it again with --organs"
+            raise InputError(f"This result knows no {wanted}; {have}.")
+        return [lesion.id for lesion in self._untouched if lesion.measurements.organ == wanted]
+
+    def reject_organ(self, organ: str) -> None:
+        """Reject those of `in_organ` as normal uptake, in one step. What a reader has accepted or edited stays."""
+        self.reject(*self.in_organ(organ))
 
     def redraw(self, number: int, mask: np.ndarray | Outline) -> None:
         """Give a lesion another outline, as a boolean array of the grid's shape, and measure it. Empty erases it."""
@@ -178,6 +196,10 @@ class Review:
         return self._replayed
 
     @property
+    def _untouched(self) -> list[Lesion]:
+        return [lesion for lesion in self.result.lesions if lesion.decision is None and not lesion.edited]
+
+    @property
     def _next_id(self) -> int:
         return max((lesion.id for lesion in self.result.lesions), default=0) + 1
 
@@ -187,6 +209,9 @@ class Review:
     def _study(self) -> Study:
         """With the images that are at hand."""
         return self.computed.study
+
+    def _organs(self) -> Volume | None:
+        return self.computed.maps.get(MapName.ORGANS)
 
     def _prepare_to_measure(self) -> None:
         if absent := self._study().absent_roles:
@@ -244,6 +269,9 @@ class Review:
         regions = Regions.listed(study.grid, [outline.voxels])
         columns = measure_lesions(regions, ct=study.images.get("ct"), pet=study.images.get("pet"))
         (measurements,) = records_of(Measurements, columns)
+        if (organs := self._organs()) is not None:
+            site = OrganMap(organs, self.computed.organ_names).site_of(outline.voxels)
+            measurements = replace(measurements, **site._asdict())
         if not study.absent_roles:
             self.measured[outline.digest] = measurements
         return measurements

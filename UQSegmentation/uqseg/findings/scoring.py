@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from uqseg.findings.lesion import Lesion
+from uqseg.findings.lesion import Lesion, column_of
 
-COMBINED = "combined"
+COMBINED, THRESHOLD_SHIFT, NO_METHOD = "combined", "threshold-shift", "none"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,15 @@ class MethodRecord:
     scan_score: float | None
     map_top: float | None = None
 
+    @property
+    def gives_levels(self) -> bool:
+        """Whether lesions are shown by their level, and not by its own score."""
+        return self.column in (COMBINED, column_of(THRESHOLD_SHIFT)) or not self.has_scores
+
+    @property
+    def has_scores(self) -> bool:
+        return self.column != UNSCORED.column
+
     def position(self, lesion: Lesion) -> float:
         """0 at the most certain end of the scale and 1 at the least; -inf for a lesion without a score."""
         (most_certain, least_certain), score = self.scale, lesion.get(self.column)
@@ -31,7 +40,10 @@ class MethodRecord:
 
     def urgency(self, lesion: Lesion) -> tuple[bool, float]:
         """Higher for what is to be seen first. By the default, a poor outline comes before any confident lesion."""
-        return self.column == COMBINED and lesion.trust.concern is not None, self.position(lesion)
+        return self.gives_levels and lesion.trust.concern is not None, self.position(lesion)
+
+
+UNSCORED = MethodRecord("No uncertainty", "uncertainty", (0.0, 1.0), None)
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ class Scoring:
 
     method: str
     methods: Mapping[str, MethodRecord]
-    thresholds: Thresholds
+    thresholds: Thresholds | None = None
 
     @property
     def chosen(self) -> MethodRecord:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from uqseg.findings.kinds import IntervalBasis
+from uqseg.findings.lesion import Lesion, Measurements, number_or_none
 from uqseg.plain import from_plain
 
 _OF_SUV = ("tlg", "suv_mean", "suv_max")
@@ -67,3 +70,36 @@ class Totals(dict[str, Any]):
 
     def to_json(self) -> dict[str, Any]:
         return dict(self)
+
+
+@dataclass(frozen=True)
+class OrganTotals:
+    """Over the counted lesions of one organ.
+
+    Attributes:
+        organ: Both sides of a paired one. None for the lesions that lie in no organ.
+        tlg: In g; with `suv_max`, None unless each of them has an SUV.
+
+    Example:
+        >>> result.organ_totals  # it was made without organs
+        []
+    """
+
+    organ: str | None
+    lesion_count: int
+    volume_ml: float
+    tlg: float | None
+    suv_max: float | None
+
+
+def totals_by_organ(lesions: Sequence[Lesion]) -> list[OrganTotals]:
+    groups: dict[str | None, list[Measurements]] = {}
+    for lesion in lesions:
+        groups.setdefault(lesion.measurements.organ, []).append(lesion.measurements)
+    rows = []
+    for organ, group in groups.items():
+        volumes, tlgs, maxima = np.array([(each.volume_ml, each.tlg, each.suv_max) for each in group], float).T
+        rows.append(
+            OrganTotals(organ, len(group), float(volumes.sum()), *map(number_or_none, (tlgs.sum(), maxima.max())))
+        )
+    return sorted(rows, key=lambda row: (row.organ is None, -row.volume_ml))

@@ -42,7 +42,7 @@ def read_volume(source: Source, *, role: str = "other", suv_factors: Sequence[fl
     if not isinstance(source, Dicom):
         path = Path(source).expanduser()
         if not is_dicom_input(path):
-            return _read_file(path)
+            return read_layers(path, with_layers=False)[0][0]
         source = Dicom(path)
     elif isinstance(source.path, str | os.PathLike) and not is_dicom_input(Path(source.path).expanduser()):
         raise InputError(
@@ -69,7 +69,8 @@ def paths_of(*sources: Source | None) -> list[Path]:
     return [Path(path).expanduser() for path in paths if isinstance(path, str | os.PathLike)]
 
 
-def _read_file(path: Path) -> Volume:
+def read_layers(path: Path, *, with_layers: bool = True) -> tuple[list[Volume], dict[str, str]]:
+    """A file's volumes, such as one for each class or layer of segments, and the text in its header."""
     if not path.is_file():
         raise InputError(f"There is no file or folder {path}; check the path.")
     if path.name.lower().endswith(NIFTI_ENDINGS):
@@ -80,7 +81,7 @@ def _read_file(path: Path) -> Volume:
         endings = ", ".join(NIFTI_ENDINGS + ITK_ENDINGS)
         raise InputError(f"{path.name} is not a kind of scan that can be read; give {endings} or a DICOM folder.")
     try:
-        return read(path)
+        return read(path, with_layers=with_layers)
     except (InputError, MemoryError):
         raise
     except PermissionError as error:

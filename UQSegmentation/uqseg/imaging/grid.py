@@ -113,6 +113,11 @@ class Grid:
         """The centres of the eight corner voxels."""
         return self.to_lps(list(itertools.product(*((0, n - 1) for n in self.shape))))
 
+    def holds(self, points_lps: ArrayLike, *, margin: float = 0.0) -> np.ndarray:
+        """For positions, one a row: whether each lies in a voxel, or within `margin` voxels of one."""
+        middle = (np.array(self.shape) - 1) / 2
+        return (np.abs(self.to_index(points_lps) - middle) <= middle + 0.5 + margin).all(-1)
+
     def matches(self, other: Grid) -> bool:
         """Whether both put every voxel in the same place, up to the rounding of a file header."""
         apart_mm = np.abs(self.corners_lps() - other.corners_lps()).max()

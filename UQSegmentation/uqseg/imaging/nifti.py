@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import math
 import zlib
 from pathlib import Path
 from typing import Any
@@ -17,19 +18,24 @@ _SCANNER = 1
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and microns; the rest are millimetres or unstated
 
 
-def read_nifti(path: Path) -> Volume:
+def read_nifti(path: Path, *, with_layers: bool) -> tuple[list[Volume], dict[str, str]]:
+    """With the text of the header's extensions."""
     header: Any = nibabel.load(path).header
     size = header.get_data_shape()
-    components = len(header.get_data_dtype().names or "1") * int(np.prod(size[4:]))
-    check_header(path.name, size[:4], components=components)
+    components = len(header.get_data_dtype().names or "1")
+    if with_layers:
+        check_header(path.name, [math.prod(size)], components=components)
+    else:
+        check_header(path.name, size[:4], components=components * math.prod(size[4:]))
     stream: Any = nibabel.openers.ImageOpener(str(path))
     with stream:
         image_type = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
         array = np.asarray(image_type.from_file_map({"image": nibabel.FileHolder(fileobj=stream)}, mmap=False).dataobj)
         stream.read(1024)  # gzip verifies its checksum only on reaching the end
-    array = array.reshape((*size, 1, 1)[:3], order="F").T
+    array = array.reshape((*(*size, 1, 1)[:3], -1), order="F").T
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
-    return Volume(array, _grid_of(header, array.shape))
+    grid, text = _grid_of(header, array.shape[1:]), b"".join(extension.content for extension in header.extensions)
+    return [Volume(layer, grid) for layer in array], {"extensions": text.decode(errors="replace")}
 
 
 def write_nifti(volume: Volume, path: Path, *, description: str = "") -> None:

@@ -32,7 +32,15 @@ class AxisOrder:
     @classmethod
     def towards(cls, grid: Grid, code: str, transpose: Sequence[int] = (0, 1, 2)) -> AxisOrder:
         """The order nearest to `code`, followed by nnU-Net's `transpose_forward`."""
-        cosines = np.array([_TOWARDS[code[2 - axis]] for axis in transpose]) @ grid.direction
+        return cls._nearest(np.array([_TOWARDS[code[2 - axis]] for axis in transpose]) @ grid.direction)
+
+    @classmethod
+    def like(cls, grid: Grid, other: Grid) -> AxisOrder:
+        """The order nearest to another grid's."""
+        return cls._nearest(other.direction.T @ grid.direction)
+
+    @classmethod
+    def _nearest(cls, cosines: np.ndarray) -> AxisOrder:
         axes = max(itertools.permutations(range(3)), key=lambda order: np.abs(cosines[range(3), order]).sum())
         return cls(axes, tuple(1 if cosine > 0 else -1 for cosine in cosines[range(3), axes]))
 

@@ -43,6 +43,15 @@ class Scan:
         images = {"ct": self.ct, "pet": self.pet, "image": self.channels[0] if self.roles[0] == "other" else None}
         return {role: volume for role, volume in images.items() if volume is not None}
 
+    @property
+    def grids(self) -> dict[str, Grid]:
+        """Of its `images`, by their names in a message."""
+        return {role if role == "image" else role.upper(): volume.grid for role, volume in self.images.items()}
+
+    def led_by(self, grid: Grid) -> Scan:
+        """With results on the grid of another of its images, where nothing was fed to a network."""
+        return self if grid is self.grid else replace(self, grid=grid, examined=None, partial=False)
+
 
 def assemble_scan(
     channels: Sequence[Volume],

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from uqseg.imaging.grid import Grid
+from uqseg.imaging.fit import on_grid
+from uqseg.imaging.grid import Box, Grid
 from uqseg.imaging.outline import NO_VOXELS
 from uqseg.imaging.resample import bounding_box
 from uqseg.imaging.volume import Volume
@@ -34,19 +35,9 @@ class Regions:
 
     @classmethod
     def connected_within(cls, masks: Iterable[np.ndarray], grid: Grid) -> Regions:
-        """The regions of each mask, which stay apart from another's even where they touch.
-
-        Largest first, then head to foot, so that ids depend on neither the method nor the file's axis order.
-        """
-        parts: list[np.ndarray] = []
-        for mask in masks:
-            if box := bounding_box(mask):
-                ids, count = ndimage.label(mask[box], FACES_AND_EDGES)
-                indices = np.argwhere(mask[box])
-                parts += cls.grouped(grid, np.add(indices, [side.start for side in box]), ids[*indices.T] - 1, count)
-        regions = cls.listed(grid, parts)
-        left, posterior, superior = regions.centroids_lps.round(2).T
-        return regions.select(np.lexsort((left, posterior, -superior, -regions.sizes)))
+        """The regions of each mask, which stay apart from another's even where they touch, in the usual order."""
+        regions = cls.listed(grid, [part for mask in masks for part in pieces_of(mask, grid)])
+        return regions.select(regions.usual_order())
 
     @classmethod
     def listed(cls, grid: Grid, parts: Sequence[np.ndarray]) -> Regions:
@@ -77,6 +68,35 @@ class Regions:
     def volumes_ml(self) -> np.ndarray:
         return self.sizes * self.grid.voxel_ml
 
+    def usual_order(self) -> np.ndarray:
+        """Largest first, then head to foot, so that ids depend on neither the method nor the file's axis order."""
+        left, posterior, superior = self.centroids_lps.round(2).T
+        return np.lexsort((left, posterior, -superior, -self.sizes))
+
+    def on_grid(self, grid: Grid) -> Regions:
+        """The voxels whose centres lie in each; for one that slips between them, the nearest voxel."""
+        if self.grid.matches(grid) or not len(self):
+            return replace(self, grid=grid)
+        last = np.array(grid.shape) - 1
+        reach = grid.to_index(self.grid.cropped(self._box).corners_lps())
+        first, stop = (
+            np.floor(reach.min(0)).clip(0, last).astype(int),
+            np.ceil(reach.max(0)).clip(0, last).astype(int) + 1,
+        )
+        ids = on_grid(self.to_volume(), grid.cropped(tuple(map(slice, first.tolist(), stop.tolist()))))
+        indices = np.argwhere(ids)
+        owners = ids[*indices.T].astype(np.intp) - 1
+        lost = np.setdiff1d(np.arange(len(self)), owners)
+        nearest = grid.to_index(self.centroids_lps[lost]).round().clip(0, last).astype(np.intp)
+        return Regions.grouped(
+            grid, np.concatenate([indices + first, nearest]), np.concatenate([owners, lost]), len(self)
+        )
+
+    @property
+    def _box(self) -> Box:
+        """With a voxel to spare on each side."""
+        return tuple(map(slice, (self.indices.min(0) - 1).tolist(), (self.indices.max(0) + 2).tolist()))
+
     def select(self, which: np.ndarray) -> Regions:
         """The regions at these positions, or where this is true, renumbered."""
         parts, numbers = list(self), np.arange(len(self))[which]
@@ -106,3 +126,12 @@ class Regions:
         ids = np.zeros(self.grid.shape, np.uint16 if len(self) < 2**16 else np.uint32)
         ids[*self.indices.T] = self.owners + 1
         return Volume(ids, self.grid)
+
+
+def pieces_of(mask: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """The voxels of each connected part."""
+    if (box := bounding_box(mask)) is None:
+        return []
+    ids, count = ndimage.label(mask[box], FACES_AND_EDGES)
+    indices = np.argwhere(mask[box])
+    return list(Regions.grouped(grid, np.add(indices, [side.start for side in box]), ids[*indices.T] - 1, count))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from uqseg.imaging.grid import Grid
-from uqseg.imaging.resample import coverage, resample
+from uqseg.imaging.resample import coverage
 from uqseg.imaging.volume import Volume
 from uqseg.lesions.regions import Regions
 
@@ -16,7 +16,7 @@ _SPHERE_STEP_MM = 0.35
 
 def measure_uptake(regions: Regions, pet: Volume) -> dict[str, np.ndarray]:
     """SUVmax, SUVmean, SUVpeak and TLG (SUVmean times volume, in g). NaN for a lesion that the PET does not cover."""
-    on_pet = _on_grid(regions, pet.grid)
+    on_pet = regions.on_grid(pet.grid)
     values, sphere = on_pet.values(pet.array), _sphere(pet.grid)
     columns = {
         "suv_max": on_pet.max(values),
@@ -33,18 +33,6 @@ def blank_outside(columns: dict[str, np.ndarray], regions: Regions, grid: Grid) 
         return columns
     cut = regions.max(~regions.values(inside)) > 0
     return {name: np.where(cut, np.nan, column) for name, column in columns.items()}
-
-
-def _on_grid(regions: Regions, grid: Grid) -> Regions:
-    """The voxels whose centres lie in each lesion; for a lesion that slips between them, the nearest voxel."""
-    if regions.grid.matches(grid):
-        return regions
-    ids = resample(regions.to_volume(), grid, order=0, fill=0)
-    indices = np.argwhere(ids)
-    owners = ids[*indices.T].astype(np.intp) - 1
-    lost = np.setdiff1d(np.arange(len(regions)), owners)
-    nearest = grid.to_index(regions.centroids_lps[lost]).round().clip(0, np.array(grid.shape) - 1).astype(np.intp)
-    return Regions.grouped(grid, np.concatenate([indices, nearest]), np.concatenate([owners, lost]), len(regions))
 
 
 def _sphere(grid: Grid) -> np.ndarray:

@@ -36,6 +36,17 @@ class Classes:
         """How many answers a voxel can get, background included."""
         return len({0, *self.head_labels})
 
+    @property
+    def label_type(self) -> np.dtype:
+        return np.min_scalar_type(max(self.head_labels))
+
+    def probabilities(self, logits: torch.Tensor) -> torch.Tensor:
+        return logits.sigmoid() if self.has_regions else logits.softmax(-4)
+
+    def logits(self, probabilities: torch.Tensor) -> torch.Tensor:
+        """The reverse, as far as labels and log-odds can tell."""
+        return probabilities.logit(1e-7) if self.has_regions else probabilities.clamp(min=1e-30).log_()
+
     def is_lesion(self, labels: np.ndarray) -> np.ndarray:
         return _has_any(labels, self.lesion_labels)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,17 +16,21 @@ from uqseg.model.nnunet.architecture import build_network
 from uqseg.model.nnunet.checkpoint import Checkpoint, read_checkpoint
 from uqseg.model.nnunet.configuration import read_plans, resolve_configuration
 from uqseg.model.nnunet.dataset import Dataset
-from uqseg.model.nnunet.folder import find_model
+from uqseg.model.nnunet.folder import ModelFolder, find_model
 from uqseg.model.nnunet.unet import UNet
 from uqseg.model.plans import Plans
 from uqseg.storage.json_file import parsing
+
+ModelSource = str | os.PathLike[str] | Model
+_EXTRA_HEAD = re.compile(r"decoder\W\w+_seg_layers\.")  # some trainers learn a second task, which inference never asks
 
 
 def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | None = None) -> Model:
     """Load an nnU-Net v2 model once, for any number of scans.
 
     Args:
-        where: A folder, a zip, the name of a downloaded model, or "starter".
+        where: A folder, a zip, the name of a downloaded model, or "starter". Of several configurations, name one
+            as in "export.zip/3d_fullres".
         folds: Those to load. By default every numbered fold, or else "all".
 
     Raises:
@@ -35,7 +40,20 @@ def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | No
         >>> uqseg.load_model("starter", folds=[0]).roles
         ('ct', 'pet')
     """
-    folder = find_model(where, folds)
+    return load_folder(find_model(where, folds), str(where))
+
+
+def as_model(source: ModelSource, folds: Sequence[int | str] | None = None, *, first_fold_only: bool = False) -> Model:
+    """Loaded if need be, and with its settings as they are saved now."""
+    if isinstance(source, Model):
+        model = source.with_folds(folds)
+        return model.with_folds(list(model.sha256)[:1]) if first_fold_only else model
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A model cannot be given here as {type(source).__name__}; give one folder, zip or name.")
+    return load_model(source, folds=list(find_model(source, folds).checkpoints)[:1] if first_fold_only else folds)
+
+
+def load_folder(folder: ModelFolder, source: str, later_stages: Sequence[str] = ()) -> Model:
     networks: list[Network] = []
     sha256, kinds = {}, set()
     with parsing(f"plans.json or dataset.json of {folder.root}"):
@@ -55,16 +73,24 @@ def load_model(where: str | os.PathLike[str], *, folds: Sequence[int | str] | No
             f"The folds of {folder.root} come from different trainings; choose folds that belong together."
         )
     axes = tuple(axis + 3 - plans.rank for axis in checkpoint.mirror_axes)
-    return Model(
-        str(where), folder, plans, dataset, checkpoint.configuration, checkpoint.trainer, axes, sha256, networks
-    )
+    previous, name = None, checkpoint.configuration
+    if stage := configuration.get("previous_stage"):
+        if stage in (name, *later_stages):
+            raise InputError(
+                f"The stages of the cascade {name} follow each other in a circle; use the model's own plans."
+            )
+        previous = load_folder(folder.stage(str(stage)), source, (name, *later_stages))
+    return Model(source, folder, plans, dataset, name, checkpoint.trainer, axes, sha256, networks, previous)
 
 
 def _trained_network(configuration: dict[str, Any], dataset: Dataset, checkpoint: Checkpoint, plans: Plans) -> UNet:
+    channels = len(plans.channels) + (len(dataset.foreground_labels) if configuration.get("previous_stage") else 0)
     try:
         with torch.device("meta"):  # no time or memory goes on random weights that are replaced at once
-            module = build_network(configuration, channels=len(plans.channels), heads=len(dataset.head_labels))
-        module.load_state_dict(checkpoint.weights, assign=True)
+            module = build_network(configuration, channels=channels, heads=len(dataset.head_labels))
+        module.load_state_dict(
+            {name: w for name, w in checkpoint.weights.items() if not _EXTRA_HEAD.match(name)}, assign=True
+        )
     except RuntimeError as error:
         raise InputError(
             f"The weights do not fit the network in plans.json, so the trainer {checkpoint.trainer} builds a custom "

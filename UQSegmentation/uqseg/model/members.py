@@ -28,7 +28,6 @@ class Members:
     steps: np.ndarray
 
     def find(self, voxels: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
-        """(voxels, members): whether each calls it lesion. For voxels of the network's grid, with the mean log-odds."""
         wanted = np.ravel_multi_index(tuple(voxels.T), self.shape, mode="clip")
         rows = np.searchsorted(self.places, wanted)
         is_kept = rows < len(self.places)

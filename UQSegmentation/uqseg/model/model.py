@@ -32,6 +32,7 @@ class Model:
         dataset: Its `channel_names` and `label_names`.
         sha256: The digest of each fold's weights, by fold.
         networks: One a fold.
+        previous: For a cascade, the stage whose labels this one is given.
 
     Example:
         >>> list(uqseg.load_model("my_model").with_folds([1]).sha256)
@@ -47,16 +48,32 @@ class Model:
     mirror_axes: tuple[int, ...]  # of the 3D patch
     sha256: dict[str, str]
     networks: list[Network] = field(repr=False)
+    previous: Model | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.settings = self._settings()
+        for stage in self.stages:
+            stage.settings = self.settings
         self.move_to(self.device)
 
     def with_folds(self, folds: Sequence[int | str] | None) -> Model:
         """The same networks, or some of them, with the settings as they are saved now."""
         networks = dict(zip(self.sha256, self.networks, strict=True))
         chosen = choose_folds(list(networks), folds)
-        return replace(self, sha256={f: self.sha256[f] for f in chosen}, networks=[networks[f] for f in chosen])
+        previous = self.previous and self.previous.with_folds([f for f in chosen if f in self.previous.sha256])
+        return replace(
+            self, sha256={f: self.sha256[f] for f in chosen}, networks=[networks[f] for f in chosen], previous=previous
+        )
+
+    @property
+    def stages(self) -> list[Model]:
+        """Itself, after any that run before it."""
+        return [*self.previous.stages, self] if self.previous else [self]
+
+    @property
+    def input_count(self) -> int:
+        """Of its networks' channels."""
+        return len(self.plans.channels) + (len(self.dataset.foreground_labels) if self.previous else 0)
 
     def _settings(self) -> ModelSettings:
         saved = load_settings(self.folder)
@@ -74,7 +91,7 @@ class Model:
         )
 
     def move_to(self, device: torch.device) -> None:
-        for network in self.networks:
+        for network in (network for stage in self.stages for network in stage.networks):
             network.move_to(device)
 
     @property
@@ -130,9 +147,9 @@ class Model:
         inputs = takes if takes and "OTHER" not in takes else self.dataset.channel_names
         finds = ", ".join(names[label] for label in settings.lesion_labels or names)
         checks = "Scans are checked against its reference." if self.has_reference else ""
-        return " ".join(
-            filter(None, [settings.notice, f"It takes {' and '.join(inputs)}, and outlines: {finds}.", checks])
-        )
+        crop = settings.crop_to and f"It looks only around the {' and '.join(settings.crop_to)}."
+        task = f"It takes {' and '.join(inputs)}, and outlines: {finds}."
+        return " ".join(filter(None, [settings.notice, task, crop or "", checks, *self.folder.notes]))
 
     def require_answers(self) -> None:
         """Ask now, and not after a scan has been read, what every run needs."""

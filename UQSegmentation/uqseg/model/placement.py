@@ -78,6 +78,8 @@ class Placement:
 
 def _target_spacing(cropped: Grid, plans: Plans) -> np.ndarray:
     """A 2d network leaves the slices where they are."""
+    if plans.keeps_voxels:
+        return cropped.spacing_mm
     return np.array([cropped.spacing_mm[0], *plans.spacing_mm][-3:])
 
 

@@ -49,5 +49,7 @@ class Plans:
     channels: tuple[ChannelPlan, ...]
     image_interpolation: Interpolation
     logit_interpolation: Interpolation
+    label_interpolation: Interpolation
+    keeps_voxels: bool  # true for a model that takes each scan at its own spacing
     reader_orientation: str | None
     are_files_axial: bool  # false where the training files' spacing or shape hints at another axis order

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 import torch
 
 from uqseg.errors import UQSegError
-from uqseg.model.members import MemberBlend, Members, TileMembers
+from uqseg.model.members import MemberBlend, TileMembers
 from uqseg.model.model import Model
 from uqseg.model.moments import RunningMoments
 from uqseg.model.passes import mirrors_of, run_passes
+from uqseg.model.placement import Placement
 from uqseg.model.prepare import Prepared
 from uqseg.model.schedule import Schedule, Tick
 from uqseg.model.tiles import Tile, blend, lay_tiles
@@ -22,6 +24,15 @@ from uqseg.options import Options
 from uqseg.progress import Progress, silent
 
 _EMPTY_BELOW = -4.0  # log-odds of anything but background: a probability of 1.8%
+
+
+OnLogits = Callable[[Placement, slice, torch.Tensor], None]
+"""Is shown the final logits of each run of slices of the placement's window."""
+
+
+class MemberVotes(Protocol):
+    def find(self, voxels: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+        """(voxels, members): whether each calls it lesion. For voxels of the network's grid, with the mean log-odds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +45,11 @@ class Prediction:
 
     labels: np.ndarray
     probability: np.ndarray
-    tiles: dict[str, int]
+    tiles: dict[str, int] | None
     mirror_std: np.ndarray | None
     fold_std: np.ndarray | None
     votes: np.ndarray | None
-    members: Members | None
+    members: MemberVotes | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +61,20 @@ class _TileAnswer:
 
 
 @torch.no_grad()
-def predict(model: Model, prepared: Prepared, options: Options, progress: Progress = silent) -> Prediction:
+def predict(
+    model: Model, prepared: Prepared, options: Options, progress: Progress = silent, on_logits: OnLogits | None = None
+) -> Prediction:
     """The mask comes from the mean of logits over mirrors, folds and tiles, as in nnU-Net."""
     placement, classes = prepared.placement, model.classes
     inference = Inference(model, prepared, options, progress)
-    labels = placement.blank(np.uint8 if max(classes.head_labels) < 256 else np.uint16)
+    labels = placement.blank(classes.label_type)
     probability = placement.blank(np.float32)
     with closing(inference.logits()) as stream:
         for rows, logits in placement.resize_back.stream(stream):
             placement.window(labels)[rows] = classes.labels(logits).cpu().numpy()
             placement.window(probability)[rows] = classes.lesion_log_odds(logits).sigmoid_().cpu().numpy()
+            if on_logits is not None:
+                on_logits(placement, rows, logits)
     labels, probability = placement.onto_scan(labels), placement.onto_scan(probability)
     if prepared.examined is not None:
         labels *= prepared.examined

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,8 +14,10 @@ from uqseg.imaging.scan import Scan
 from uqseg.model.model import Model
 from uqseg.model.normalise import Normalisation, fit_normalisation
 from uqseg.model.placement import Placement
-from uqseg.model.plans import ChannelPlan
+from uqseg.model.plans import ChannelPlan, Interpolation
 from uqseg.model.resize import Resize
+
+_LINEAR = Interpolation(order=1, order_z=1, force_separate_z=False, anisotropy=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,8 @@ class Prepared:
 
 def prepare(scan: Scan, model: Model) -> Prepared:
     """A channel on a grid of its own goes straight to the network's grid, so a fine CT keeps its detail."""
-    placement = Placement.of(scan, model.plans, model.orientation)
+    plans = replace(model.plans, image_interpolation=_LINEAR) if model.settings.linear else model.plans
+    placement = Placement.of(scan, plans, model.orientation)
     image = np.empty((len(scan.channels), *placement.grid.shape), np.float32)
     on_grid = [channel.grid.matches(placement.upright) for channel in scan.channels]
     windows = [placement.window(channel.array) for channel, on in zip(scan.channels, on_grid, strict=True) if on]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from importlib.resources.abc import Traversable
@@ -12,6 +13,7 @@ from typing import Any
 
 from uqseg.errors import InputError
 from uqseg.home import user_folder
+from uqseg.imaging.anatomy import structure_named
 from uqseg.imaging.orientation import check_orientation
 from uqseg.imaging.tracers import tracers_named_in
 from uqseg.model.nnunet.dataset import Dataset
@@ -19,27 +21,51 @@ from uqseg.model.nnunet.folder import ModelFolder
 from uqseg.storage.json_file import LaterVersionError, parsing, read_json
 from uqseg.storage.single_file import write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "uqseg.json"
 REFERENCE_NAME = "uqseg-reference.json"
 ROLES = ("ct", "pet", "other")
+_USUAL_MARGIN_MM = 10.0
 
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """None means "not said". `notice` goes into every result of the model."""
+    """None means "not said". `notice` goes into every result of the model.
+
+    A model with organs to `crop_to` sees only the box around them and `crop_margin_mm`; `organ_model` can find them.
+    One that is `linear` has its scans interpolated so, whatever its plans say.
+    """
 
     channels: tuple[str, ...] | None = None
     lesion_labels: tuple[int, ...] | None = None
     orientation: str | None = None
     notice: str | None = None
     tracers: tuple[str, ...] | None = None
+    crop_to: tuple[str, ...] | None = None
+    crop_margin_mm: float | None = None
+    organ_model: str | None = None
+    linear: bool | None = None
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> ModelSettings:
-        orientation, notice = (str(data[name]) if data.get(name) else None for name in ("orientation", "notice"))
-        channels, labels = _optional(data.get("channels"), str), _optional(data.get("lesion_labels"), int)
-        return cls(channels, labels, orientation, notice, _optional(data.get("tracers"), _tracer))
+        def one(name: str, kind: Callable[[Any], Any]) -> Any:
+            return None if data.get(name) in (None, "") else kind(data[name])
+
+        return cls(
+            channels=_optional(data.get("channels"), str),
+            lesion_labels=_optional(data.get("lesion_labels"), int),
+            orientation=one("orientation", str),
+            notice=one("notice", str),
+            tracers=_optional(data.get("tracers"), _tracer),
+            crop_to=_optional(data.get("crop_to"), lambda name: structure_named(name).organ),
+            crop_margin_mm=one("crop_margin_mm", float),
+            organ_model=one("organ_model", str),
+            linear=one("linear", bool),
+        )
+
+    @property
+    def margin_mm(self) -> float:
+        return _USUAL_MARGIN_MM if self.crop_margin_mm is None else self.crop_margin_mm
 
     def over(self, other: ModelSettings) -> ModelSettings:
         """These settings, and the other's where these are silent."""
@@ -48,6 +74,8 @@ class ModelSettings:
     def check(self, dataset: Dataset) -> None:
         if self.orientation is not None:
             check_orientation(self.orientation)
+        if not 0 <= self.margin_mm < math.inf:
+            raise InputError(f"The margin of the crop must be 0 mm or more, not {self.margin_mm}.")
         roles, count = self.channels, len(dataset.channel_names)
         if roles is not None and (
             len(roles) != count or set(roles) - set(ROLES) or max(map(roles.count, ROLES[:2])) > 1

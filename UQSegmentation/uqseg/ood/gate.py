@@ -10,12 +10,12 @@ from uqseg.findings.scan_check import REFERENCE, Check, ScanCheck
 from uqseg.imaging.scan import Scan
 from uqseg.model.model import Fold, Model
 from uqseg.model.prepare import Prepared
-from uqseg.ood import physics, protocol, training_record
-from uqseg.ood.alignment import check_alignment
 from uqseg.ood.baseline import NOMINAL_FALSE_ALARMS
 from uqseg.ood.measure import get_measure
-from uqseg.ood.overview import Overview
+from uqseg.ood.own_checks import own_checks
+from uqseg.ood.protocol import check_tracer
 from uqseg.ood.reference import Reference
+from uqseg.ood.training_record import check_extent
 from uqseg.ood.voxels import ood_map
 from uqseg.progress import Progress
 
@@ -23,22 +23,15 @@ NO_COMPARISON = Check.not_run(REFERENCE, "No good scans have been learnt for thi
 
 
 def checks_of_the_scan(scan: Scan, model: Model, *, registered: bool) -> Iterator[Check]:
-    """Those that need neither a reference nor the network, as far as they apply to its images."""
-    ct, pet = scan.ct, scan.pet
-    if pet is not None:
-        view = None if ct is None else Overview.of(ct, pet)
-        if ct is not None and view is not None:
-            yield protocol.check_study(ct.acquisition, pet.acquisition, registered=registered)
-            yield check_alignment(view)
-        if pet in scan.channels:
-            yield protocol.check_tracer(pet.acquisition, model.settings.tracers)
-        yield protocol.check_uptake_time(pet.acquisition)
-        yield protocol.check_dose(pet.acquisition)
-        is_fed_as_suv = pet in scan.channels and model.pet_units == "suv"
-        yield physics.check_uptake(pet, view, is_suv=pet.suv_source is not None or is_fed_as_suv)
-        yield physics.check_scaling(pet)
-        yield physics.check_saturation(pet)
-    yield training_record.check_extent(scan, model)
+    """Those that need neither a reference nor the network."""
+    tracer = (
+        [check_tracer(scan.pet.acquisition, model.settings.tracers)] if scan.pet and scan.pet in scan.channels else []
+    )
+    yield from own_checks(
+        scan, registered=registered, tracer=tracer, is_fed_as_suv=bool(tracer) and model.pet_units == "suv"
+    )
+    if not model.settings.crop_to:
+        yield check_extent(scan, model)
 
 
 def compare_with_reference(

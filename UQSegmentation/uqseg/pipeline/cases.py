@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from uqseg.errors import InputError
-from uqseg.imaging.files import ITK_ENDINGS, NIFTI_ENDINGS, Source, read_volume
+from uqseg.imaging.files import ITK_ENDINGS, NIFTI_ENDINGS, Source, paths_of, read_volume
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.resample import coverage, resample
+from uqseg.model.nnunet.folder import NAMED_MODELS
 from uqseg.tables import read_table
 
 _ENDING = f"(?i:{'|'.join(map(re.escape, NIFTI_ENDINGS + ITK_ENDINGS))})"
@@ -32,6 +34,25 @@ class Case:
     labels: Source | None = None
     patient: str | None = None
     pet_units: str | None = None
+    lesions: tuple[Any, ...] = ()
+    probability: tuple[Source, ...] = ()
+    threshold: str | None = None
+    organs: Any = None
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether it needs no model."""
+        return bool(self.lesions or self.probability or self.threshold)
+
+    @property
+    def outline_paths(self) -> list[Path]:
+        """The files and folders that it names beside its scan."""
+        organs = [self.organs] if isinstance(self.organs, Path) or str(self.organs) not in NAMED_MODELS else []
+        return paths_of(*self.lesions, *self.probability, *organs)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*paths_of(self.ct, self.pet, *self.images), *self.outline_paths]
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:

@@ -27,7 +27,7 @@ def seconds_a_voxel(model: Model) -> float:
     while patch.prod() > _TRIAL_VOXELS and model.device.type == "cpu" and (patch > 2 * unit).any():
         axis = (patch / unit).argmax()
         patch[axis] -= unit[axis]
-    image = torch.zeros(len(model.plans.channels), *patch.tolist(), device=model.device)
+    image = torch.zeros(model.input_count, *patch.tolist(), device=model.device)
     schedule = Schedule.of(model, torch.get_num_threads())
     passes = schedule.lanes * schedule.batch
 

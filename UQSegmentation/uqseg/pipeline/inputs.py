@@ -1,16 +1,22 @@
-"""Match what the user gave to the model's channels."""
+"""Make a scan of what the user gave, for a model's channels or to measure on."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from uqseg.errors import InputError
 from uqseg.imaging.files import Source, read_volume
+from uqseg.imaging.fit import check_fit
 from uqseg.imaging.scan import Scan, assemble_scan
+from uqseg.imaging.segmentation import Segmentation
 from uqseg.imaging.values import ValueRange
 from uqseg.imaging.volume import Volume
-from uqseg.model.model import Model
+from uqseg.pipeline.cases import Case
+
+if TYPE_CHECKING:
+    from uqseg.model.model import Model
 
 
 def check_images(images: object) -> None:
@@ -34,9 +40,7 @@ def gather_scan(
     rest = iter(images)
     channels = [_read(named[role] if role in named else next(rest), role, pet_units) for role in roles]
     beside = {role: _read(source, role, pet_units) for role, source in named.items() if role not in roles}
-    patients = {v.dicom_headers[0].get("PatientID") for v in (*channels, *beside.values()) if v.dicom_headers}
-    if len(patients) > 1:
-        raise InputError("The DICOM series belong to different patients; give the CT and PET of one study.")
+    _check_one_patient([*channels, *beside.values()])
     scan = assemble_scan(channels, roles, model_needs_suv=model.pet_units == "suv", **beside)
     if model.pet_units == "bqml" and scan.pet and not ValueRange.of(scan.pet.array).too_high_for_suv:
         raise InputError(
@@ -44,6 +48,36 @@ def gather_scan(
             "file in Bq/ml, or use a model for SUV."
         )
     return scan
+
+
+def read_scan(case: Case, pet_units: str | None) -> Scan:
+    """Without a model. It lies on the PET's grid if there is one. nnU-Net's channels are taken as CT and then PET."""
+    named = {role: source for role, source in (("ct", case.ct), ("pet", case.pet)) if source is not None}
+    if not named and len(case.images) in (1, 2):
+        roles = ("pet",) if case.threshold and len(case.images) == 1 else ("ct", "pet")
+        named = dict(zip(roles, case.images, strict=False))
+    if not named:
+        raise InputError("Give the scan to measure on, with --ct, --pet or both.")
+    volumes = {role: _read(source, role, pet_units) for role, source in named.items()}
+    _check_one_patient(list(volumes.values()))
+    role, lead = volumes.popitem()
+    return assemble_scan([lead], [role], ct=volumes.get("ct"))
+
+
+def check_belongs(given: Segmentation, scan: Scan, what: str) -> None:
+    frames = {
+        image.dicom_headers[0].get("FrameOfReferenceUID") for image in scan.images.values() if image.dicom_headers
+    }
+    if given.frame_of_reference and frames and None not in frames and given.frame_of_reference not in frames:
+        raise InputError(f"{what} does not fit the scan: it was drawn on another study, by its frame of reference.")
+    for layer in given.layers:
+        if layer.volume.grid.size > 1:  # Slicer saves an empty segmentation as one voxel, anywhere
+            check_fit(layer.volume.grid, scan.grids, what)
+
+
+def _check_one_patient(volumes: Sequence[Volume]) -> None:
+    if len({volume.dicom_headers[0].get("PatientID") for volume in volumes if volume.dicom_headers}) > 1:
+        raise InputError("The DICOM series belong to different patients; give the CT and PET of one study.")
 
 
 def _read(source: Source, role: str, pet_units: str | None) -> Volume:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-
-import torch
+from typing import TYPE_CHECKING
 
 import uqseg
 from uqseg.findings.provenance import Device, ModelRecord, Provenance, Software
 from uqseg.imaging.scan import Scan
-from uqseg.model.device import DeviceChoice
-from uqseg.model.model import Model
 from uqseg.ood.protocol import are_apart
 from uqseg.options import Options
 from uqseg.plain import to_plain
 
+if TYPE_CHECKING:
+    from uqseg.model.device import DeviceChoice
+    from uqseg.model.model import Model
+
 
 def provenance_of(model: Model, options: Options, device: DeviceChoice) -> Provenance:
+    import torch
+
     return Provenance(
-        created=datetime.now(UTC).replace(microsecond=0),
+        created=_now(),
         software=Software(uqseg.__version__, str(torch.__version__)),
         device=Device(str(device.device), device.reason),
         options=to_plain(options) | {"folds": list(model.sha256), "reference": bool(options.reference)},
@@ -35,6 +38,21 @@ def provenance_of(model: Model, options: Options, device: DeviceChoice) -> Prove
             lesion_labels=tuple(sorted(model.classes.lesion_labels)),
         ),
     )
+
+
+def provenance_without_network(model: ModelRecord, options: Options) -> Provenance:
+    plain = to_plain(options) | {"folds": None, "reference": False}
+    return Provenance(
+        created=_now(),
+        software=Software(uqseg.__version__, None),
+        device=Device("cpu", "No network was run."),
+        options=plain,
+        model=model,
+    )
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 def notes_on(scan: Scan, options: Options) -> list[str]:

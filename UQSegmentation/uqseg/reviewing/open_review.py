@@ -17,6 +17,7 @@ from uqseg.cohort.summarise import summarise
 from uqseg.errors import InputError
 from uqseg.export.read_folder import Stored, read_folder
 from uqseg.export.write_folder import ResultFolder, Saved
+from uqseg.findings.kinds import Origin
 from uqseg.findings.review import Review
 from uqseg.findings.study import Study
 from uqseg.imaging.files import Source
@@ -145,6 +146,7 @@ def save_review(
     if entry := entry_of(folder):
         scans = by_role(entry.sources, saved.review.computed)
         summarise(folder.parents[1])
-    note_review(saved.review, scans)
-    note_lesson(saved.review)
+    if saved.review.computed.provenance.model.origin is Origin.NETWORK:
+        note_review(saved.review, scans)
+        note_lesson(saved.review)
     return saved

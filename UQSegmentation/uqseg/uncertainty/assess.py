@@ -43,7 +43,7 @@ def methods_to_run(model: Model, options: Options) -> list[str]:
 
 def assess(evidence: Evidence) -> Assessment:
     chosen, ranking = evidence.options.method, evidence.ranking
-    names = methods_to_run(evidence.model, evidence.options)
+    names = evidence.methods
     for name in names:
         if name != chosen:
             evidence.scores(name)

@@ -10,7 +10,8 @@ from scipy.special import logit
 
 from uqseg.lesions.neighbourhood import Neighbourhood
 from uqseg.lesions.shape import elongations
-from uqseg.uncertainty.method import Evidence, get_method
+from uqseg.uncertainty.method import Evidence
+from uqseg.uncertainty.reasons import USUAL_CONTRAST
 
 _STD_METHODS = ("tta", "ensemble")
 _HIGHEST_LOG_ODDS, _LARGE = 12, 6
@@ -36,12 +37,12 @@ def features(evidence: Evidence) -> dict[str, np.ndarray]:
     """
     if evidence.features:
         return evidence.features
-    lesions, outlines, grid = evidence.lesions, evidence.member_outlines, evidence.prepared.placement.grid
+    lesions, outlines, grid = evidence.lesions, evidence.member_outlines, evidence.view.grid
     log_odds = logit(evidence.lesion_probabilities.clip(1e-6, 1 - 1e-6))
-    looks = np.array([_look(around, around.values(evidence.image)) for around in _neighbourhoods(evidence)])
+    looks = np.array([_look(around, around.values(evidence.view.image)) for around in _neighbourhoods(evidence)])
     size = np.log(lesions.volumes_ml / grid.voxel_ml)
     highest = lesions.max(log_odds).clip(0, _HIGHEST_LOG_ODDS)
-    usable = (name for name in _STD_METHODS if not get_method(name).obstacle(evidence.model, evidence.options))
+    usable = (name for name in _STD_METHODS if name in evidence.methods)
     found = {
         "log_odds": lesions.mean(log_odds),
         "peak": np.log1p(highest),
@@ -54,6 +55,8 @@ def features(evidence: Evidence) -> dict[str, np.ndarray]:
         **dict(zip(_Look._fields, looks.reshape(-1, len(_Look._fields)).T, strict=True)),
         **{name: evidence.scores(name) for name in usable},
     }
+    if not evidence.view.is_the_networks:
+        found["contrast"] = np.full(len(lesions), USUAL_CONTRAST)
     evidence.features = {name: values.round(4) for name, values in found.items()}
     return evidence.features
 

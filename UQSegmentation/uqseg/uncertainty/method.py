@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from uqseg.imaging.grid import Grid
 from uqseg.imaging.volume import Volume
 from uqseg.lesions.regions import Regions
 from uqseg.lesions.surroundings import Surroundings
+from uqseg.model.classes import Classes
 from uqseg.model.model import Model
-from uqseg.model.predict import Prediction, predict
+from uqseg.model.predict import OnLogits, Prediction, predict
 from uqseg.model.prepare import Prepared
 from uqseg.options import Options
 from uqseg.progress import Progress
 from uqseg.uncertainty.member_outlines import POSSIBLE, MemberOutlines
 from uqseg.uncertainty.ranking import Ranking
+
+_BY_ANYONE = 0.001
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,17 +56,39 @@ def get_method(name: str) -> Method:
     return importlib.import_module(f"uqseg.uncertainty.methods.{name.replace('-', '_')}").METHOD
 
 
+@dataclass(frozen=True, eq=False)
+class View:
+    """How a prediction saw its scan. `restore` takes a map on its `grid` to the scan's.
+
+    `image` is what lesions stand out in: the PET, or else the first channel. If it `is_the_networks`, in its units.
+    """
+
+    grid: Grid
+    image: Volume
+    examined: np.ndarray | None
+    restore: Callable[[np.ndarray], np.ndarray]
+    is_the_networks: bool = True
+
+
 @dataclass(eq=False)
 class Evidence:
-    """One prediction and its lesions, with each measure computed once. Only the chosen method's map is kept."""
+    """One prediction and its lesions, with each of the `methods` computed once. Only the chosen one's map is kept.
 
-    model: Model
+    It `lists_all` that any member found, if those were drawn. Only a network's has `model` and `prepared`.
+    """
+
+    classes: Classes
+    label_names: Mapping[int, str]
+    methods: Sequence[str]
     options: Options
     ranking: Ranking
-    prepared: Prepared
+    view: View
     prediction: Prediction
     lesions: Regions
     progress: Progress
+    lists_all: bool = False
+    model: Model = field(init=False)
+    prepared: Prepared = field(init=False)
     notes: list[str] = field(default_factory=list)
     features: dict[str, np.ndarray] = field(default_factory=dict)
     map_sums: dict[str, float] = field(default_factory=dict)
@@ -70,39 +96,46 @@ class Evidence:
 
     @classmethod
     def gather(
-        cls, model: Model, options: Options, ranking: Ranking, prepared: Prepared, progress: Progress
+        cls,
+        model: Model,
+        methods: Sequence[str],
+        options: Options,
+        ranking: Ranking,
+        prepared: Prepared,
+        progress: Progress,
+        on_logits: OnLogits | None = None,
     ) -> Evidence:
         """Run the network and find every lesion, whatever its size."""
-        prediction = predict(model, prepared, options, progress)
-        lesions = Regions.connected_within(model.classes.lesion_masks(prediction.labels), prepared.placement.scan_grid)
-        return cls(model, options, ranking, prepared, prediction, lesions, progress)
+        prediction, placement = predict(model, prepared, options, progress, on_logits), prepared.placement
+        lesions = Regions.connected_within(model.classes.lesion_masks(prediction.labels), placement.scan_grid)
+        roles = model.settings.channels or ()
+        image = Volume(prepared.image[roles.index("pet") if "pet" in roles else 0].numpy(), placement.grid)
+        view = View(placement.grid, image, prepared.examined, placement.restore)
+        evidence = cls(
+            model.classes, model.dataset.label_names, methods, options, ranking, view, prediction, lesions, progress
+        )
+        evidence.model, evidence.prepared = model, prepared
+        return evidence
 
     @functools.cached_property
     def surroundings(self) -> Surroundings:
         """By the probability or the share of members that found a voxel, whichever is higher."""
         backing, votes = self.prediction.probability, self.prediction.votes
         if votes is not None:
-            shares = self.prepared.placement.restore(votes)
+            shares = self.view.restore(votes)
             backing = np.maximum(shares, backing, out=shares)
-            if self.prepared.examined is not None:
-                backing *= self.prepared.examined
-        return Surroundings.of(self.lesions, backing, POSSIBLE)
+            if self.view.examined is not None:
+                backing *= self.view.examined
+        return Surroundings.of(self.lesions, backing, _BY_ANYONE if self.lists_all else POSSIBLE)
 
     @functools.cached_property
     def member_outlines(self) -> MemberOutlines:
-        return MemberOutlines.of(self.prediction, self.prepared.placement.grid, self.lesions, self.surroundings.rims)
-
-    @functools.cached_property
-    def image(self) -> Volume:
-        """What lesions stand out in, as the network saw it: the PET, or else the first channel."""
-        roles = self.model.settings.channels or ()
-        channel = self.prepared.image[roles.index("pet") if "pet" in roles else 0]
-        return Volume(channel.numpy(), self.prepared.placement.grid)
+        return MemberOutlines.of(self.prediction, self.view.grid, self.lesions, self.surroundings.rims)
 
     @property
     def resolution_mm(self) -> float:
         """The finest detail that both the scan and the network have."""
-        return max(self.prepared.placement.grid.spacing_mm.min(), self.lesions.grid.spacing_mm.min())
+        return max(self.view.grid.spacing_mm.min(), self.lesions.grid.spacing_mm.min())
 
     @property
     def kept(self) -> np.ndarray:
@@ -137,7 +170,7 @@ class Evidence:
         if method.voxel_map is None:
             return None
         voxels = method.voxel_map(self)
-        examined = self.prepared.examined
+        examined = self.view.examined
         self.map_sums[name] = float(voxels.sum(dtype=np.float64, where=True if examined is None else examined))
         if method.lesion_scores is None:
             self._scores[name] = self.lesions.mean(self.lesions.values(voxels))

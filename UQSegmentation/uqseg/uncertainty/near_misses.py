@@ -35,14 +35,14 @@ class NearMisses:
     def of(cls, evidence: Evidence) -> NearMisses:
         """All that could be listed."""
         around, probability = evidence.surroundings, evidence.prediction.probability
-        is_backed = around.support >= _BACKED_FROM
+        is_backed = around.support >= (0 if evidence.lists_all else _BACKED_FROM)
         backed = around.near_misses.select(is_backed)
         faint = list(_faint_regions(evidence, [evidence.lesions, around.rims, backed]))
         regions = Regions.listed(backed.grid, [*backed, *faint])
         peaks = regions.max(regions.values(probability))
         doubt = evidence.scores(COMBINED)
         features = {
-            "size": np.log(regions.volumes_ml / evidence.prepared.placement.grid.voxel_ml),
+            "size": np.log(regions.volumes_ml / evidence.view.grid.voxel_ml),
             "lesions_found": np.full(len(regions), np.log1p((1 - doubt).sum())),
             "peak": logit(peaks.clip(_FAINTEST, 0.5)),
             "elongation": elongations(regions, evidence.resolution_mm),
@@ -55,18 +55,18 @@ class NearMisses:
         """Too large and well backed to go unmentioned, whatever its shape."""
         return (self.support >= _BACKED_FROM) & (self.features["size"] >= np.log(_MAJOR_VOXELS))
 
-    def listed(self) -> np.ndarray:
+    def listed(self, *, all_backed: bool = False) -> np.ndarray:
         """The places of those that a reader is shown, the likeliest first."""
         score = DEFAULTS.missed(self.features)
         order = np.argsort(-score.round(3), kind="stable")
         is_likely = (score[order] >= DEFAULTS.listed_from) & (np.arange(len(order)) < _MOST_LISTED)
-        return order[is_likely | self.is_major[order]]
+        return order[is_likely | self.is_major[order] | all_backed]
 
 
 def _contrast(evidence: Evidence, voxels: np.ndarray) -> float:
     """The logarithm of its contrast to the noise around it."""
     around = Neighbourhood.of(voxels, evidence.lesions.grid, evidence.resolution_mm)
-    values = around.values(evidence.image)
+    values = around.values(evidence.view.image)
     outside = values[around.far_shell]
     return np.log(min(abs(values[around.inside].mean() - np.median(outside)) / (outside.std() + 0.01), 20) + 0.1)
 

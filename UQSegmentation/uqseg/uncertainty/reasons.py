@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from uqseg.findings.kinds import Concern, Level
 from uqseg.uncertainty.ranking import CORRECT_BELOW_DICE, Linear, Ranking
 
+USUAL_CONTRAST = 0.5
 # A confident lesion's usual value of each feature, the side of that which is bad, and what it means to be there.
 _COMPLAINTS = {
     "tta": (0.08, 1, "it changes when the scan is mirrored"),
@@ -16,7 +17,7 @@ _COMPLAINTS = {
     "elongation": (0.9, 1, "it is part of something long or flat"),
     "log_odds": (3.0, -1, "the model only just includes it"),
     "size": (3.5, -1, "it is very small"),
-    "contrast": (0.5, -1, "it hardly stands out"),
+    "contrast": (USUAL_CONTRAST, -1, "it hardly stands out"),
     "hollow": (0.2, 1, "part of it looks like its surroundings"),
     "spill": (0.05, 1, "similar tissue lies just outside it"),
 }

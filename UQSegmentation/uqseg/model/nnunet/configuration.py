@@ -10,6 +10,7 @@ from uqseg.model.normalise import SCHEMES
 from uqseg.model.plans import ChannelPlan, Interpolation, Plans
 
 MAX_PATCH_VOXELS = 64_000_000
+_NO_RESAMPLING = "no_resampling_hack"
 
 
 def resolve_configuration(plans: dict[str, Any], name: str) -> dict[str, Any]:
@@ -23,8 +24,6 @@ def resolve_configuration(plans: dict[str, Any], name: str) -> dict[str, Any]:
         seen.append(parent)
         merged = plans["configurations"][parent] | merged
         parent = plans["configurations"][parent].get("inherits_from")
-    if merged.get("previous_stage"):
-        raise InputError(f"The model is the second stage of a cascade ({name}); use its 3d_fullres or 3d_lowres model.")
     return merged
 
 
@@ -49,19 +48,29 @@ def read_plans(plans: dict[str, Any], configuration: dict[str, Any], channel_cou
     training_spacing = tuple(map(float, plans.get("original_median_spacing_after_transp", spacing)))
     shape = plans.get("original_median_shape_after_transp")
     extent = tuple(n * step for n, step in zip(shape, training_spacing, strict=True)) if shape else None
+    keeps_voxels = configuration["resampling_fn_data"] == _NO_RESAMPLING
+    if keeps_voxels != (configuration["resampling_fn_probabilities"] == _NO_RESAMPLING):
+        raise ValueError("scans are resampled in one direction only")
     return Plans(
         rank=len(patch),
         patch=(1, *patch)[-3:],
-        spacing_mm=spacing,
+        spacing_mm=training_spacing[-len(patch) :] if keeps_voxels else spacing,
         training_spacing_mm=training_spacing[-len(patch) :],
         training_extent_mm=extent,
         transpose=transpose,
         channels=tuple(channels),
         image_interpolation=_interpolation(configuration, "data"),
         logit_interpolation=_interpolation(configuration, "probabilities"),
-        reader_orientation="RAS" if plans.get("image_reader_writer", "").endswith("WithReorient") else None,
+        label_interpolation=_interpolation(configuration, "seg" if configuration.get("previous_stage") else "data"),
+        keeps_voxels=keeps_voxels,
+        reader_orientation=reader_orientation(plans),
         are_files_axial=_are_square(training_spacing, transpose, 1.05) and _are_square(extent, transpose, 1.8),
     )
+
+
+def reader_orientation(plans: dict[str, Any]) -> str | None:
+    """The axis order that the plans' reader turns each file to, if it does."""
+    return "RAS" if str(plans.get("image_reader_writer")).endswith("WithReorient") else None
 
 
 def _are_square(sizes: tuple[float, ...] | None, transpose: tuple[int, ...], factor: float) -> bool:
@@ -74,7 +83,7 @@ def _are_square(sizes: tuple[float, ...] | None, transpose: tuple[int, ...], fac
 
 def _interpolation(configuration: dict[str, Any], kind: str) -> Interpolation:
     function, given = configuration[f"resampling_fn_{kind}"], configuration[f"resampling_fn_{kind}_kwargs"]
-    _require("resampling", function, ("resample_data_or_seg_to_shape", "resample_torch_fornnunet"))
+    _require("resampling", function, ("resample_data_or_seg_to_shape", "resample_torch_fornnunet", _NO_RESAMPLING))
     if function == "resample_torch_fornnunet":
         _require("resampling mode", given.get("mode", "linear"), ("linear",))
         given = {"force_separate_z": None} | given | {"order": 1, "order_z": 0}

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from uqseg.imaging.anatomy import names_a_lesion, words_of
 from uqseg.model.plans import ChannelPlan
 
 MAX_LABEL = 32767
-_LESION = re.compile(r"tumou?r|lesion|metasta|cancer|nodule|neoplas|carcinoma|lymphoma|sarcoma|\b(mass(es)?|gtv\w?)\b")
-_NOT_ONLY_LESION = re.compile(r"\b(non?|not|and|with|without|peri)\W*(tumou?r|lesion|cancer)|\b(bed|and)\b")
 _ROLE_NAMES = {"ct": re.compile(r"\b(ct|ctres|cect|hu)\b"), "pet": re.compile(r"\b(pet|pt|suv|suvbw|fdg|psma)\b")}
 _NAMES_OF_NORMALISATIONS = {"nonorm", "zscore", "rescale to 0 1", "rgb to 0 1"}
 
@@ -43,19 +42,27 @@ class Dataset:
             raise ValueError(f"labels {sorted(names)}")
         return cls(tuple(str(channels[key]) for key in sorted(channels, key=int)), heads, has_regions, names, members)
 
+    @classmethod
+    def of_labels(cls, names: Sequence[str]) -> Dataset:
+        """With these as the labels from 1, and no channel."""
+        labels = dict(enumerate(names, 1))
+        return cls((), (0, *labels), False, labels, {name: (label,) for label, name in labels.items()})
+
+    @property
+    def foreground_labels(self) -> tuple[int, ...]:
+        return tuple(sorted({label for values in self.members.values() for label in values} - {0}))
+
     def evident_lesion_labels(self) -> tuple[int, ...] | None:
         """Those whose names say so, or the only label."""
         if len(self.label_names) == 1:
             return tuple(self.label_names)
-        named = [
-            v for n, v in self.members.items() if _LESION.search(w := _words(n)) and not _NOT_ONLY_LESION.search(w)
-        ]
+        named = [values for name, values in self.members.items() if names_a_lesion(name)]
         return tuple(sorted({label for values in named for label in values} & set(self.label_names))) or None
 
     def evident_roles(self, plans: Sequence[ChannelPlan]) -> tuple[str, ...] | None:
         """Roles where the names leave no doubt. In nnU-Net a name also picks the normalisation, so names often lie."""
         roles = []
-        for name, plan in zip(map(_words, self.channel_names), plans, strict=True):
+        for name, plan in zip(map(words_of, self.channel_names), plans, strict=True):
             matches = [role for role, pattern in _ROLE_NAMES.items() if pattern.search(name)]
             like_suv = plan.foreground["percentile_00_5"] >= 0 and plan.foreground["mean"] < 20
             if len(matches) > 1 or name in _NAMES_OF_NORMALISATIONS or (matches == ["ct"] and like_suv):
@@ -70,7 +77,3 @@ class Dataset:
         lows = [plan.foreground["percentile_00_5"] for plan in plans[:2]]
         first = ["pet", "ct"] if lows[0] >= 0 and (len(lows) == 1 or lows[1] < 0) else ["ct", "pet"]
         return tuple([*first, *["other"] * len(plans)][: len(plans)])
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", name.lower())

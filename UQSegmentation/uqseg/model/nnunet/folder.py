@@ -19,6 +19,7 @@ STARTER = "starter"
 STARTER_FOLDER = Path(__file__).resolve().parents[2] / "starter_model"
 _CHECKPOINTS = ("checkpoint_final.pth", "checkpoint_best.pth")
 _DEEPEST = 4
+NAMED_MODELS = (STARTER, *CATALOGUE)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,31 @@ class ModelFolder:
     plans: dict[str, Any]
     dataset: dict[str, Any]
     checkpoints: dict[str, Traversable]
+
+    @property
+    def notes(self) -> list[str]:
+        """nnU-Net's own predictor leaves its postprocessing to a later command, too."""
+        root: Any = self.root
+        for folder in (root, *(each for each in root.iterdir() if each.name.startswith("crossval_results"))):
+            if (folder / "postprocessing.pkl").is_file() and b"largest_component" in (
+                folder / "postprocessing.pkl"
+            ).read_bytes():
+                return ["Its postprocessing.pkl, which keeps only a label's largest part, is not applied."]
+        return []
+
+    def stage(self, configuration: str) -> ModelFolder:
+        """The cascade's earlier stage, which lies beside it, with the same folds where it has them."""
+        root: Any = self.root
+        beside = [
+            each for each in root.parent.iterdir() if _is_of(each, configuration) and (each / "plans.json").is_file()
+        ]
+        same = [each for each in beside if each.name.rpartition("__")[0] == root.name.rpartition("__")[0]] or beside
+        if len(same) != 1:
+            raise InputError(
+                f"The model is a cascade's second stage, and {len(same)} folders beside it end in "
+                f"__{configuration}; put the one of its first stage there."
+            )
+        return _with_folds(same[0], [f for f in self.checkpoints if (same[0] / f"fold_{f}").is_dir()], _CHECKPOINTS)
 
     def close(self) -> None:
         """Let go of a zip, which Windows cannot move while it is open."""
@@ -44,10 +70,11 @@ class ModelFolder:
 
 def find_model(where: str | os.PathLike[str], folds: Sequence[int | str] | None = None) -> ModelFolder:
     """Without `folds`: the fold pointed at, or else every numbered fold, or else `fold_all`."""
-    named = {STARTER: STARTER_FOLDER} | {name: entry.path for name, entry in CATALOGUE.items()}
-    path = named.get(str(where)) or Path(where).expanduser().resolve()
-    if str(where) in CATALOGUE and not path.exists():
-        raise InputError(f"The model {where} is not here yet; get it with: uqseg models download {where}")
+    path, configuration = _located(where)
+    if entry := CATALOGUE.get(str(where)):
+        folds = folds or entry.folds
+        if not path.exists():
+            raise InputError(f"The model {where} is not here yet; get it with: uqseg models download {where}")
     if not path.exists():
         raise InputError(f"There is no model at {where}; give an nnU-Net folder or zip, or '{STARTER}'.")
     names: Sequence[str] = _CHECKPOINTS
@@ -55,7 +82,38 @@ def find_model(where: str | os.PathLike[str], folds: Sequence[int | str] | None 
         path, names = path.parent, [path.name]
     if fold := _fold_of(path.name):
         path, folds = path.parent, folds or [fold]
-    root = _only_trainer_folder(path, _open_zip(path) if path.is_file() else path)
+    return _with_folds(_only_trainer_folder(path, configuration), folds, names)
+
+
+def is_model(where: str | os.PathLike[str]) -> bool:
+    """As against a scan or a segmentation. nnU-Net leaves its plans with its masks too, but no fold."""
+    return str(where) in NAMED_MODELS or bool(configurations_in(where))
+
+
+def configurations_in(where: str | os.PathLike[str]) -> list[str]:
+    """Each trained model there, as a path that `find_model` takes."""
+    path, _ = _located(where)
+    if _fold_of(path.name) or not (path.is_dir() or zipfile.is_zipfile(path)):
+        return [str(path)] if _fold_of(path.name) or path.suffix == ".pth" else []
+    folders = _trainer_folders(_open_zip(path) if path.is_file() else path, _DEEPEST)
+    return sorted(str(each).rstrip("/") for each in folders if any(_fold_of(entry.name) for entry in each.iterdir()))
+
+
+def _located(where: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """The file or folder, and what the rest of the path names within it."""
+    if entry := CATALOGUE.get(str(where)):
+        return entry.path, entry.configuration
+    path = STARTER_FOLDER if str(where) == STARTER else Path(where).expanduser().resolve()
+    there = next(each for each in (path, *path.parents) if each.exists())
+    is_within = there != path and (there.is_file() or (there == path.parent and re.match(r"[23]d(_|$)", path.name)))
+    return (there, path.name) if is_within else (path, None)
+
+
+def _is_of(folder: Traversable, configuration: str) -> bool:
+    return folder.name == configuration or folder.name.endswith(f"__{configuration}")
+
+
+def _with_folds(root: Traversable, folds: Sequence[int | str] | None, names: Sequence[str]) -> ModelFolder:
     found = {}
     for entry in sorted(root.iterdir(), key=lambda entry: (len(entry.name), entry.name)):
         if (fold := _fold_of(entry.name)) and entry.is_dir():
@@ -94,18 +152,20 @@ def _open_zip(path: Path) -> Traversable:
     return zipfile.Path(archive)
 
 
-def _only_trainer_folder(path: Path, top: Traversable) -> Traversable:
-    folders = list(_trainer_folders(top, _DEEPEST))
+def _only_trainer_folder(path: Path, configuration: str | None) -> Traversable:
+    folders = list(_trainer_folders(_open_zip(path) if path.is_file() else path, _DEEPEST))
     current = [folder for folder in folders if (folder / "plans.json").is_file()]
-    if len(current) > 1:
-        listed = "; ".join(sorted(map(str, current)))
-        remedy = "unpack it and give" if path.is_file() else "give"
-        raise InputError(f"{path} holds several configurations; {remedy} one of: {listed}")
+    chosen = [folder for folder in current if configuration is None or _is_of(folder, configuration)]
+    if current and len(chosen) != 1:
+        listed = "; ".join(sorted(str(folder).rstrip("/") for folder in chosen or current))
+        raise InputError(
+            f"{path} holds {'several configurations' if chosen else f'no {configuration}'}; give one of: {listed}"
+        )
     if folders and not current:
         raise InputError(f"{path} is an nnU-Net v1 model (plans.pkl), which cannot be run; use an nnU-Net v2 model.")
     if not folders:
         raise InputError(f"{path} holds no nnU-Net model (no plans.json); give the folder that has fold_0 in it.")
-    return current[0]
+    return chosen[0]
 
 
 def _trainer_folders(folder: Traversable, depth: int) -> Iterator[Traversable]:

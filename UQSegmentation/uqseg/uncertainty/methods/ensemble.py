@@ -15,7 +15,7 @@ def _obstacle(model: Model, options: Options) -> str | None:
 
 def _std_map(evidence: Evidence) -> np.ndarray:
     assert evidence.prediction.fold_std is not None
-    return evidence.prepared.placement.restore(evidence.prediction.fold_std)
+    return evidence.view.restore(evidence.prediction.fold_std)
 
 
 METHOD = Method(title="Spread over folds", scale=(0.0, 0.25), voxel_map=_std_map, obstacle=_obstacle)

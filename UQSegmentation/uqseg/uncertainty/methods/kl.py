@@ -10,7 +10,7 @@ from uqseg.uncertainty.method import Evidence, Method
 
 
 def _divergence(evidence: Evidence) -> np.ndarray:
-    probability, classes = evidence.lesion_probabilities, evidence.model.classes.count
+    probability, classes = evidence.lesion_probabilities, evidence.classes.count
     return evidence.lesions.mean(xlogy(probability, probability * classes)) / np.log(classes)
 
 
