@@ -8,6 +8,7 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/panel/__init__.py
   UQSegmentationLib/panel/click_part.py
   UQSegmentationLib/panel/cohort_part.py
+  UQSegmentationLib/panel/given_part.py
   UQSegmentationLib/panel/lesion_table.py
   UQSegmentationLib/panel/lesions_part.py
   UQSegmentationLib/panel/model_part.py
@@ -24,6 +25,7 @@ set(MODULE_PYTHON_SCRIPTS
   UQSegmentationLib/scene/colouring.py
   UQSegmentationLib/scene/environment.py
   UQSegmentationLib/scene/frame.py
+  UQSegmentationLib/scene/given.py
   UQSegmentationLib/scene/installing.py
   UQSegmentationLib/scene/labelmaps.py
   UQSegmentationLib/scene/logic.py

@@ -12,7 +12,7 @@ from uqseg.export.wording import Column
 from uqseg.findings.lesion import Region
 from UQSegmentationLib.panel.widgets import on, quietly
 
-_FIRST_TO_GO = ("hu_mean", "long_axis_mm", "suv_max")
+_FIRST_TO_GO = ("hu_mean", "long_axis_mm", "suv_max", "organ")
 _ROW_PADDING_PX = 3
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import slicer
 
 from uqseg.export.colours import SELECTED, lesion_colour
-from uqseg.export.wording import lesion_columns, lesion_figures, missed_columns, reason_of
+from uqseg.export.wording import lesion_columns, lesion_figures, missed_columns, reason_of, site_of
 from uqseg.findings.events import Accept, Add, Reject
 from uqseg.findings.lesion import Candidate, Lesion, Region
 from UQSegmentationLib.panel.click_part import ClickPart
@@ -120,7 +120,7 @@ class LesionsPart:
         ui.addMissedButton.setEnabled(self._missed.chosen is not None)
         if isinstance(selected, Candidate) and selected.another_look:
             self._runner.say(selected.another_look)
-        ui.reasonLabel.setText(self._describe(lesion) if lesion else "The model found no lesion.")
+        ui.reasonLabel.setText(self._describe(lesion) if lesion else "No lesion was found.")
         if selected and self._entered:
             self._spotlight.mark(self._present, self._voxels(selected))
         else:
@@ -128,8 +128,9 @@ class LesionsPart:
 
     def _describe(self, lesion: Lesion) -> str:
         where = "The views open on its weakest spot." if spotlight.weakest_spot(lesion) is not None else ""
+        name = f"Lesion {lesion.id}" + (f" ({site[0].lower()}{site[1:]})" if (site := site_of(lesion)) else "")
         figures = lesion_figures(lesion, self._present.totals)
-        return " ".join(filter(None, [f"Lesion {lesion.id}:", reason_of(lesion), where, figures]))
+        return " ".join(filter(None, [f"{name}:", reason_of(lesion), where, figures]))
 
     def _decide(self, decision: Callable[[SceneReview, int], Any]) -> None:
         review, table = self._present, self._table

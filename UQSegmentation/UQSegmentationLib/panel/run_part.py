@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import slicer
 
 from uqseg.calibration.reviewed_scans import ENOUGH, reviewed_files
-from uqseg.errors import UQSegError
+from uqseg.errors import InputError, UQSegError
 from uqseg.export.wording import duration
 from uqseg.home import LESSONS, note_files
 from uqseg.options import Options
 from uqseg.uncertainty.methods import METHOD_NAMES
+from UQSegmentationLib.panel.given_part import GivenPart
 from UQSegmentationLib.panel.model_part import ModelPart
 from UQSegmentationLib.panel.runner import Runner
 from UQSegmentationLib.panel.scan_choice import ScanChoice
@@ -34,6 +36,7 @@ class RunPart:
         self._estimating: Any = None
         self._estimate_soon = timer(150, self._estimate, once=True)
         self.models = ModelPart(ui, logic, runner, self._changed)
+        self.given = GivenPart(ui, self.models.download)
         self._choice = ScanChoice(ui.ctSelector, ui.petSelector)
         methods = {name: name.replace("-", " ").capitalize() for name in METHOD_NAMES}
         methods |= {"combined": "Combined (recommended)", "kl": "KL divergence", "tta": "Test-time augmentation"}
@@ -52,20 +55,24 @@ class RunPart:
             bind_selector(selector, self._scan_changed)
         on(ui.foldsEdit, "editingFinished()", self._changed)
         on(ui.runButton, "clicked()", self._run)
+        on(ui.reviewGivenButton, "clicked()", lambda: self._measure(lesions=self.given.lesions))
         on(ui.commissionButton, "clicked()", self._commission)
         on(ui.useReviewedButton, "clicked()", lambda: self._learn(None))
         on(ui.learnReviewsButton, "clicked()", self._learn_from_reviews)
         self._scan_changed()
 
     def refresh(self) -> None:
-        ui, facts = self._ui, self.models.facts
-        needed = {"ct": ui.ctSelector, "pet": ui.petSelector}
+        ui, needed = self._ui, {"ct": self._ui.ctSelector, "pet": self._ui.petSelector}
+        self._choice.offer(("ct", "pet") if self.models.threshold else (self.models.facts or {}).get("channels") or ())
+        self.models.offer_for(scans := {role: node for role, node in self._scans.items() if node is not None})
+        self.given.refresh()
+        facts = self.models.facts
         roles = (facts and facts["channels"]) or []
-        self._choice.offer(roles)
+        ui.reviewGivenButton.setEnabled(bool(scans) and self.given.lesions is not None and not self._runner.busy)
         absent = [role.upper() for role, selector in needed.items() if role in roles and selector.currentNode() is None]
         ui.runButton.setEnabled(self.models.ready and not absent and "other" not in roles and not self._runner.busy)
         for button in (ui.commissionButton, ui.useReviewedButton, ui.learnReviewsButton):
-            button.setEnabled(self.models.ready and not self._runner.busy)
+            button.setEnabled(self.models.ready and not self.models.threshold and not self._runner.busy)
         good_scans = len(reviewed_files(facts["weights"])) if facts and not facts["has_reference"] else 0
         ui.useReviewedButton.setText(f"Use {good_scans} reviewed scans as the reference")
         ui.useReviewedButton.setVisible(good_scans >= ENOUGH)
@@ -78,6 +85,8 @@ class RunPart:
             ui.deviceLabel.setText("This model takes images other than CT and PET; run it from the Python console.")
         elif absent:
             ui.deviceLabel.setText(f"Choose the {' and the '.join(absent)}.")
+        elif self.models.threshold:
+            ui.deviceLabel.setText("It should take a few seconds.")
         for widget in (ui.dropoutRateSpin, ui.dropoutPassesSpin):
             widget.setEnabled(ui.methodCombo.currentData == "dropout")
         for widget in (ui.gradientBlocksEdit, ui.gradientTargetCombo):
@@ -85,6 +94,10 @@ class RunPart:
 
     def stop(self) -> None:
         self._estimate_soon.stop()
+
+    @property
+    def _scans(self) -> dict[str, Any]:
+        return {"ct": self._ui.ctSelector.currentNode(), "pet": self._ui.petSelector.currentNode()}
 
     def _options(self) -> dict[str, Any]:
         ui = self._ui
@@ -121,7 +134,7 @@ class RunPart:
         ui = self._ui
         if self._estimating is not None:
             self._estimating.cancel()
-        if not self.models.ready or self._runner.busy:
+        if not self.models.ready or self.models.threshold or self._runner.busy:
             return
 
         def show(answer: dict[str, Any]) -> None:
@@ -132,22 +145,34 @@ class RunPart:
         def refused(error: UQSegError) -> None:
             ui.deviceLabel.setText(str(error))
 
-        scans = {"ct": ui.ctSelector.currentNode(), "pet": ui.petSelector.currentNode()}
-        self._estimating = self._logic.startEstimate(self.models.model, **scans, **self._options())
+        self._estimating = self._logic.startEstimate(self.models.model, **self._scans, **self._options())
         self._runner.ask(self._estimating, show, refused)
 
     def _run(self) -> None:
+        pet = self._ui.petSelector.currentNode()
+        if self.models.threshold:
+            if needs_confirming(pet) and not self._ui.suvCheck.checked:
+                raise InputError("A threshold needs a PET in SUV. If this one is, tick the box that says so.")
+            self._measure(threshold=self.models.threshold)
+        else:
+            self._start(partial(self._logic.startSegment, self.models.model, **self._options()))
+
+    def _measure(self, **outlines: Any) -> None:
+        ui = self._ui
+        self._start(
+            partial(
+                self._logic.startMeasure,
+                **outlines,
+                min_volume_ml=ui.minVolumeSpin.value,
+                device=ui.deviceCombo.currentData,
+            )
+        )
+
+    def _start(self, start: Callable[..., Any]) -> None:
         ui, pet = self._ui, self._ui.petSelector.currentNode()
         confirmed = pet is not None and not is_suv(pet) and ui.suvCheck.checked
         units = {"pet_units": "suv"} if confirmed else {}
-        task = self._logic.startSegment(
-            self.models.model,
-            ct=ui.ctSelector.currentNode(),
-            pet=pet,
-            registered=ui.registeredCheck.checked,
-            **self._options(),
-            **units,
-        )
+        task = start(**self._scans, organs=self.given.organs, registered=ui.registeredCheck.checked, **units)
 
         def done(review: Any) -> None:
             if confirmed:  # only now, since the run has checked that the values can be SUV

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Callable
 from typing import Any
 
 import slicer
 
 from uqseg.export.colours import TO_BE_REJECTED, colour_at, hex_colour
-from uqseg.export.wording import check_lines, check_title, interval_note, interval_title, legend_of, total_lines
-from uqseg.findings.kinds import MapName
+from uqseg.export.wording import (
+    check_lines,
+    check_title,
+    colour_note,
+    interval_note,
+    interval_title,
+    legend_of,
+    organ_lines,
+    total_lines,
+)
+from uqseg.findings.kinds import MapName, Origin
+from uqseg.imaging.anatomy import NORMAL_UPTAKE
 from UQSegmentationLib.panel.widgets import as_text, fill_combo, on, quietly, say
 from UQSegmentationLib.scene.review import SceneReview
 from UQSegmentationLib.scene.spotlight import Spotlight
@@ -43,7 +54,9 @@ class SummaryPart:
         on(ui.measureCombo, "activated(int)", lambda _: self._recolour())
         on(ui.thresholdSlider, "valueChanged(int)", lambda _: self._preview())
         on(ui.checkDetailsCheck, "clicked()", self.refresh)
-        on(ui.rejectBeyondButton, "clicked()", self._reject_beyond)
+        on(ui.rejectBeyondButton, "clicked()", lambda: self._reject(self._beyond()))
+        on(ui.organCombo, "activated(int)", lambda _: self._preview_organ())
+        on(ui.rejectOrganButton, "clicked()", lambda: self._reject(self._in_organ()))
         on(ui.overlayCheck, "clicked()", lambda: self._overlay(ui.overlayCheck, MapName.UNCERTAINTY))
         on(ui.oodCheck, "clicked()", lambda: self._overlay(ui.oodCheck, MapName.OOD))
 
@@ -64,7 +77,8 @@ class SummaryPart:
         result, totals = review.result, review.totals
         ui.checkLabel.setText(check_text(review))
         say(ui.checkDetailsLabel, check_details(review) if ui.checkDetailsCheck.checked else "")
-        ui.commissionButton.setVisible(result.check.score is None and not result.withheld)
+        is_networks = result.provenance.model.origin is Origin.NETWORK
+        ui.commissionButton.setVisible(is_networks and result.check.score is None and not result.withheld)
         say(ui.notesLabel, "\n".join(notes_of(review)))
         ui.noticeLabel.setText(result.notice)
         ui.figuresBox.setVisible(review.segmentation is not None)
@@ -84,7 +98,10 @@ class SummaryPart:
             f'<span style="color: {hex_colour(colour_at(at))}">■</span> {words}'
             for at, words in legend_of(review.method)
         )
-        ui.legendLabel.setText(" &nbsp; ".join(swatches) + " &nbsp; <i>(the model's doubt, not malignancy)</i>")
+        ui.legendLabel.setText(" &nbsp; ".join([*swatches, f"<i>({colour_note(result)})</i>"]))
+        for widget in (ui.measureCombo, ui.thresholdSlider, ui.rejectBeyondButton):
+            widget.setVisible(review.method.has_scores)
+        self._show_organs()
         self._preview()
 
     @property
@@ -105,11 +122,38 @@ class SummaryPart:
             self._rings.mark(self._present, *map(self._present.voxels_of, numbers))
         else:
             self._rings.clear()
-        self._ui.rejectBeyondButton.setText(f"Reject {len(numbers)} ({self._volume_ml(numbers):.1f} ml)…")
-        self._ui.rejectBeyondButton.setEnabled(bool(numbers))
+        self._offer(self._ui.rejectBeyondButton, numbers)
 
-    def _reject_beyond(self) -> None:
-        numbers = self._beyond()
+    def _in_organ(self) -> list[int]:
+        organ = self._ui.organCombo.currentData
+        return self._present.in_organ(organ) if organ else []
+
+    def _show_organs(self) -> None:
+        """The organs of normal uptake are offered first."""
+        ui, review = self._ui, self._present
+        lines = organ_lines(review.result)
+        ui.organBox.setVisible(bool(lines))
+        cells = (
+            "".join(
+                f"<td align={'right' if at else 'left'}>{html.escape(text)}&nbsp;&nbsp;</td>"
+                for at, text in enumerate(line)
+            )
+            for line in lines
+        )
+        ui.organsLabel.setText(f"<table><tr>{'</tr><tr>'.join(cells)}</tr></table>")
+        organs = [each.organ for each in review.result.organ_totals if each.organ and review.in_organ(each.organ)]
+        organs.sort(key=lambda organ: organ not in NORMAL_UPTAKE)
+        fill_combo(ui.organCombo, {organ: f"All in the {organ}" for organ in organs}, ui.organCombo.currentData)
+        self._preview_organ()
+
+    def _preview_organ(self) -> None:
+        self._offer(self._ui.rejectOrganButton, self._in_organ())
+
+    def _offer(self, button: Any, numbers: list[int]) -> None:
+        button.setText(f"Reject {len(numbers)} ({self._volume_ml(numbers):.1f} ml)…")
+        button.setEnabled(bool(numbers))
+
+    def _reject(self, numbers: list[int]) -> None:
         question = f"Reject these lesions, {self._volume_ml(numbers):.1f} ml in all, without looking at each?"
         if slicer.util.confirmOkCancelDisplay(as_text(f"{question}\n\n{', '.join(map(str, numbers))}")):
             self.end_preview()

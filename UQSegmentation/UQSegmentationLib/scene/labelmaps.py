@@ -146,18 +146,18 @@ def read_segment(node: Any, segment_id: str, frame: Frame, grid: Grid) -> Patch:
     image = slicer.vtkOrientedImageData()
     node.GetSegmentation().CreateRepresentation(LABELMAP)
     node.GetBinaryLabelmapRepresentation(segment_id, image)
-    _move(image, node.GetParentTransformNode(), frame.parent)
+    move_labelmap(image, node.GetParentTransformNode(), frame.parent)
     array, corner = _on_grid(image, frame, grid)
     return Patch.of(corner, array != 0)
 
 
 def write_segment(node: Any, segment_id: str, labelmap: Any, frame: Frame) -> None:
     """The reverse of `read_segment`."""
-    _move(labelmap, frame.parent, node.GetParentTransformNode())
+    move_labelmap(labelmap, frame.parent, node.GetParentTransformNode())
     replace_segment(node, segment_id, labelmap)
 
 
-def _move(image: Any, parent: Any, new_parent: Any) -> None:
+def move_labelmap(image: Any, parent: Any, new_parent: Any) -> None:
     if parent is not new_parent and not image.IsEmpty():
         transform = vtk.vtkGeneralTransform()
         slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(parent, new_parent, transform)

@@ -209,6 +209,9 @@ class SceneReview(Review):
     def _study(self) -> Study:
         return self.computed.study.with_images(self.images())
 
+    def _organs(self) -> Volume | None:
+        return self.maps().get(MapName.ORGANS) if self.computed.organ_names else None
+
     def _prepare_to_measure(self) -> None:
         """A stroke cannot be refused. Without the scan, its SUV and HU stay empty."""
 

@@ -9,7 +9,7 @@ import slicer
 
 from uqseg.export.colours import OOD_SHOWN
 from uqseg.export.segments import missed_segment
-from uqseg.findings.kinds import MapName
+from uqseg.findings.kinds import MapName, Origin
 from uqseg.findings.result import Result
 from uqseg.findings.review import Review
 from UQSegmentationLib.scene import colouring
@@ -24,12 +24,15 @@ _MAP_TITLES = {
     MapName.PROBABILITY: "probability",
     MapName.OOD: "unusual",
     MapName.EXAMINED: "examined",
+    MapName.ORGANS: "organs",
 }
 
 
 def add_review(review: Review, frame: Frame, name: str, inputs: Mapping[str, Any], request: dict[str, Any]) -> Any:
     """Returns the node that holds it. `inputs` has the scan's nodes by role. Its mirror will add the lesions."""
     result = review.result
+    if result.provenance.model.origin is Origin.THRESHOLD:
+        name += f" at {result.provenance.model.name}"
     if result.flagged:
         name += " (flagged)"
     if result.provenance.model.notice:
@@ -52,7 +55,7 @@ def add_review(review: Review, frame: Frame, name: str, inputs: Mapping[str, Any
 def _add_maps(result: Result, frame: Frame, name: str) -> dict[str, Any]:
     nodes = {}
     for role, volume in result.maps.items():
-        is_labels = role in (MapName.LABELS, MapName.EXAMINED)
+        is_labels = role in (MapName.LABELS, MapName.EXAMINED, MapName.ORGANS)
         kind = "vtkMRMLLabelMapVolumeNode" if is_labels else "vtkMRMLScalarVolumeNode"
         nodes[role.value] = frame.add_volume(volume, f"{name} {_MAP_TITLES[role]}", kind)
     if MapName.UNCERTAINTY in nodes and result.scoring and (top := result.scoring.chosen.map_top):

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uqseg
 from uqseg.errors import InputError
 from uqseg.imaging.grid import Grid
-from uqseg.model.catalogue import Entry
+from uqseg.model.catalogue import CATALOGUE
 from uqseg.model.nnunet.folder import find_model
 from uqseg.model.settings import ModelSettings, save_settings
 from uqseg.plain import from_plain
@@ -64,32 +65,33 @@ class Commands:
         seconds = estimate_seconds(run.model, run.options, grids, self._speeds[device])
         return {"device": run.device.reason, "seconds": seconds}
 
-    def segment(
-        self, *, model: str, progress: Progress, dicom: dict[str, list[str]] | None = None, **arguments: Any
-    ) -> dict[str, Any]:
-        """`dicom` has the files of each scan that came from DICOM, for what their headers say."""
-        from uqseg.findings.transfer import to_message
+    def estimate_entry(self, *, name: str, grids: dict[str, Grid], device: str, progress: Progress) -> float | None:
+        """For a catalogue model that is not here yet."""
+        from uqseg.pipeline.estimate import rough_seconds
 
-        for role, files in (dicom or {}).items():
-            from uqseg.imaging.dicom.acquisition import read_acquisition  # pydicom is slow to load
+        progress("Estimating its time", 0)
+        return rough_seconds(CATALOGUE[name], grids, device)
 
-            with contextlib.suppress(OSError, InputError):  # the checks will say that they had no header
-                arguments[role] = replace(arguments[role], acquisition=read_acquisition(uqseg.Dicom(files), role))
-        result = uqseg.segment(self._model(model, progress, arguments.get("folds")), progress=progress, **arguments)
-        return to_message(uqseg.Review(result), result.maps, {})
+    def segment(self, *, model: str | list[str], progress: Progress, **arguments: Any) -> dict[str, Any]:
+        return self._result(
+            partial(uqseg.segment, self._models(model, progress, arguments.get("folds"))), progress, **arguments
+        )
 
-    def batch(self, *, model: str, progress: Progress, **arguments: Any) -> list[dict[str, Any]]:
-        loaded = self._model(model, progress, arguments.get("folds"))
+    def measure(self, *, progress: Progress, **arguments: Any) -> dict[str, Any]:
+        return self._result(uqseg.measure, progress, **arguments)
+
+    def batch(self, *, model: str | list[str] | None, progress: Progress, **arguments: Any) -> list[dict[str, Any]]:
+        loaded = model and self._models(model, progress, arguments.get("folds"))
         return list(uqseg.batch(loaded, progress=progress, **arguments).cases)
 
     def commission(self, *, model: str, progress: Progress, **arguments: Any) -> str:
         loaded = self._model(model, progress, arguments.get("folds"))
         return uqseg.commission(loaded, save_default=True, progress=progress, **arguments).describe()
 
-    def download(self, *, entry: dict[str, Any], progress: Progress) -> None:
+    def download(self, *, name: str, url: str, progress: Progress) -> None:
         from uqseg.model.download import download
 
-        download(Entry(**entry), progress)
+        download(replace(CATALOGUE[name], url=url), progress)
 
     def open(self, *, folder: str, progress: Progress) -> dict[str, Any]:
         from uqseg.findings.transfer import to_message
@@ -141,6 +143,24 @@ class Commands:
         from uqseg.reviewing.clicked import Surroundings
 
         return Surroundings(**surroundings).grow()
+
+    def _result(
+        self, run: Callable[..., Any], progress: Progress, dicom: dict[str, list[str]] | None = None, **arguments: Any
+    ) -> dict[str, Any]:
+        """`dicom` has the files of each scan that came from DICOM, for what their headers say."""
+        from uqseg.findings.transfer import to_message
+
+        for role, files in (dicom or {}).items():
+            from uqseg.imaging.dicom.acquisition import read_acquisition  # pydicom is slow to load
+
+            with contextlib.suppress(OSError, InputError):  # the checks will say that they had no header
+                arguments[role] = replace(arguments[role], acquisition=read_acquisition(uqseg.Dicom(files), role))
+        result = run(progress=progress, **arguments)
+        return to_message(uqseg.Review(result), result.maps, {})
+
+    def _models(self, where: str | list[str], progress: Progress, folds: Sequence[int | str] | None) -> Any:
+        """Those of an ensemble are loaded for the one job."""
+        return where if isinstance(where, list) else self._model(where, progress, folds)
 
     def _model(self, where: str, progress: Progress, folds: Sequence[int | str] | None = None) -> Model:
         """The model of the last job, unless it is another, its files have changed, or it lacks a fold."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from uqseg.imaging.dicom.source import Dicom
 from uqseg.imaging.grid import Grid
+from uqseg.imaging.segmentation import Layer, Segmentation
 from uqseg.imaging.volume import Volume
 
 REQUEST, EVENTS = "request.json", "events.jsonl"
@@ -33,6 +34,11 @@ def encode(value: Any, folder: Path) -> str:
             return {_KIND: "grid", **item.to_json()}
         if isinstance(item, Volume):
             return {_KIND: "Volume", "array": item.array, "grid": item.grid, "suv_source": item.suv_source}
+        if isinstance(item, Segmentation):
+            return {
+                _KIND: "Segmentation",
+                "layers": [[layer.volume, list(layer.names.items())] for layer in item.layers],
+            }
         if isinstance(item, Dicom):
             return {_KIND: "Dicom", **vars(item)}
         if isinstance(item, Path):
@@ -51,6 +57,8 @@ def decode(text: str | bytes, folder: Path) -> Any:
             return np.load(folder / Path(fields["name"]).name, allow_pickle=False)
         if kind == "grid":
             return Grid.from_json(fields)
+        if kind == "Segmentation":
+            return Segmentation(tuple(Layer(volume, dict(names)) for volume, names in fields["layers"]))
         return fields if kind is None else {"Volume": Volume, "Dicom": Dicom}[kind](**fields)
 
     return json.loads(text, object_hook=build)
