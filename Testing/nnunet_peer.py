@@ -28,6 +28,12 @@ def labels(peer, files):
     return peer.predict_single_npy_array(*read(peer, files))
 
 
+def save_probabilities(peer, files, folder):
+    """As `case.npz`, with all that nnU-Net leaves beside it."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        peer.predict_from_files_sequential([list(map(str, files))], [str(folder / "case")], save_probabilities=True)
+
+
 def dice(first, second):
     both = int(first.sum()) + int(second.sum())
     return 2 * int((first & second).sum()) / both if both else 1.0

@@ -9,6 +9,7 @@ import uqseg
 from uqseg.model.nnunet.folder import STARTER_FOLDER
 
 THRESHOLD_SUV = 4.0
+ORGANS = {3: "kidney_left", 5: "liver", 31: "vertebrae_L1"}
 BLOBS = [((10, 12, 10), 4.2, 9.0), ((22, 10, 24), 3.2, 7.0), ((20, 24, 8), 2.2, 4.6), ((8, 24, 24), 2.2, 3.75)]
 """Centre and radius in voxels, and SUV: two clear lesions, a borderline one, and one just below the threshold."""
 
@@ -47,9 +48,10 @@ def write_model(folder, plans, dataset, *, configuration="3d_fullres", folds=(0,
         (folder / f"{name}.json").write_text(json.dumps(content))
     resolved = resolve_configuration(copy.deepcopy(plans), configuration)
     heads = len(dataset["regions_class_order"] if "regions_class_order" in dataset else dataset["labels"])
+    channels = len(dataset["channel_names"]) + (heads - 1 if resolved.get("previous_stage") else 0)
     for number, fold in enumerate(folds):
         torch.manual_seed(extra.get("seed", 0) + number)
-        network = build_network(resolved, channels=len(dataset["channel_names"]), heads=heads)
+        network = build_network(resolved, channels=channels, heads=heads)
         with torch.no_grad():
             for name, parameter in network.named_parameters():
                 parameter += 0.2 * torch.randn_like(parameter) * (".norm." in name)
@@ -109,6 +111,13 @@ def toy_scan(seed=0, *, shape=(32, 32, 32), blobs=BLOBS, noise=0.05):
         pet[inside], ct[inside] = suv, 60
     ct = (ct + rng.normal(0, 100 * noise, shape)).round().clip(-1024).astype(np.int16)
     return uqseg.Volume(ct, grid), uqseg.Volume((pet + rng.normal(0, noise, shape)).clip(0).astype(np.float32), grid)
+
+
+def organs():
+    """Those of `ORGANS`, on the toy scan's grid. The first blob lies in the liver, and the second in the kidney."""
+    labels = np.zeros((32, 32, 32), np.uint8)
+    labels[3:17, 5:19, 3:15], labels[17:28, 5:15, 19:29], labels[2:30, 27:30, 15:18] = 5, 3, 31
+    return uqseg.Volume(labels, toy_scan()[0].grid)
 
 
 def ragged_scan():

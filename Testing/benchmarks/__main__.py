@@ -19,6 +19,7 @@ ON_REQUEST = (
     "checks",
     "checks_train",
     "public_dicom",
+    "public_models",
     "padding",
 )
 

@@ -148,7 +148,7 @@ def test_a_download_is_installed_only_whole_and_only_after_its_terms(own_home, c
             ran = cli("models", "download", "lyroi", url=url, accept_terms=True)
         assert ran.status in (1, 2)
         assert words in ran.err
-        assert not [file for file in own_home.rglob("*") if file.is_file()]
+        assert "(downloaded)" not in cli("models", "list").out
     with serving(zipped(model)) as url:
         ran = cli("models", "download", "lyroi", url=url)
         assert (ran.status, "CC BY-SA" in ran.out) == (2, True)

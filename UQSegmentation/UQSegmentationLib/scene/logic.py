@@ -96,7 +96,9 @@ class SegmentationLogic:
         }
         if not all(each is not None for sources in given.values() for each in sources):
             raise InputError("A segmentation that it was made with has left the scene; start again from the Scan page.")
-        settings = {name: request[name] for name in ("model", "threshold", "lesion_labels") if name in request}
+        settings: dict[str, Any] = {
+            name: request[name] for name in ("model", "threshold", "lesion_labels") if name in request
+        }
         (ct, pet), options = map(node.GetNodeReference, ("ct", "pet")), request["options"] | {"keep_flagged": True}
         return self._start("segment" if "model" in request else "measure", settings, ct, pet, images, given, options)
 
