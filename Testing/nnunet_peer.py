@@ -30,6 +30,7 @@ def labels(peer, files):
 
 def save_probabilities(peer, files, folder):
     """As `case.npz`, with all that nnU-Net leaves beside it."""
+    folder.mkdir()
     with contextlib.redirect_stdout(io.StringIO()):
         peer.predict_from_files_sequential([list(map(str, files))], [str(folder / "case")], save_probabilities=True)
 

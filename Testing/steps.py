@@ -37,7 +37,7 @@ def run(desktop, panel):
     assert panel.ui.runButton.enabled, f"{panel.ui.modelLabel.text} {panel.ui.deviceLabel.text}"
     desktop.click(panel.ui.runButton)
     desktop.settle()
-    assert not desktop.messages
+    assert not desktop.messages, desktop.messages
     return panel.reviews.review
 
 
@@ -45,7 +45,7 @@ def export(desktop, panel, folder):
     desktop.answers.append(folder)
     desktop.click(panel.ui.exportButton)
     desktop.wait_until(lambda: "Saved in" in panel.ui.statusLabel.text or desktop.messages)
-    assert not desktop.messages
+    assert not desktop.messages, desktop.messages
 
 
 def column(table, title):
@@ -85,4 +85,4 @@ def asked_view(panel):
 def confirm(desktop):
     desktop.press("N")
     desktop.settle()
-    assert not desktop.messages
+    assert not desktop.messages, desktop.messages

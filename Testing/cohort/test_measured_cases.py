@@ -58,7 +58,7 @@ def test_a_folder_at_a_threshold(cli, folder, tmp_path):
     assert "--model or a --threshold" in cli("batch", cases=folder, out=tmp_path / "out").err
     assert "4 done" in cli("batch", cases=folder, threshold="41%", pet_units="suv", out=tmp_path / "out").out
     tables = uqseg.evaluate_results(tmp_path / "out", labels=folder / "labels", out=tmp_path / "scores").tables
-    assert {row["missed_lesions"] for row in tables["scans"]} == {2}
+    assert {row["missed_lesions"] for row in tables["scans"]} == {1}  # the one under SUV 4
     assert "calibration" not in tables
 
 

@@ -114,4 +114,5 @@ def test_an_organ_model_serves(scan, tmp_path):
 def test_without_organs_the_models_own_labels_serve():
     result = uqseg.segment(LIVER_MODEL, ct=DATA / "liver_ct/train/images/liver_007_0000.nii.gz", fast=True)
     assert result.organ_totals[0].organ == "liver"
-    assert result.organ_totals[0].volume_ml > 0.8 * result.totals.volume_ml
+    assert np.array_equal(result.maps["organs"].array, result.maps["labels"].array == 1)
+    assert result.organ_totals[-1].organ is None  # this weak model also marks things outside its liver

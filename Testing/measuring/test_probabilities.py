@@ -67,7 +67,7 @@ def test_a_lone_npz_needs_its_classes_said_and_its_scans_shape(saved, scan, scan
 
 
 def test_an_npz_of_a_reader_that_reorients_is_turned_back(scan_files, tmp_path):
-    model = toys.threshold_model(tmp_path / "model", folds=[0], mirror=())
+    model = toys.threshold_model(tmp_path / "model", folds=[0])
     plans = json.loads((model / "plans.json").read_text())
     (model / "plans.json").write_text(json.dumps(plans | {"image_reader_writer": "NibabelIOWithReorient"}))
     nnunet_peer.save_probabilities(nnunet_peer.predictor(model, [0]), scan_files.values(), tmp_path / "out")

@@ -58,7 +58,7 @@ def weakest_spot(region: Region) -> np.ndarray | None:
     """In LPS, if it is a lesion whose outline is still to be checked."""
     if not isinstance(region, Lesion) or region.edited or region.trust.concern is not Concern.OUTLINE:
         return None
-    return np.multiply(region.trust.weakest_ras_mm or 0, (-1, -1, 1))
+    return None if (spot := region.trust.weakest_ras_mm) is None else np.multiply(spot, (-1, -1, 1))
 
 
 def go_to(review: SceneReview, region: Region, voxels: np.ndarray) -> None:

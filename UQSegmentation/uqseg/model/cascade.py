@@ -18,6 +18,8 @@ from uqseg.model.resize import Resize
 from uqseg.options import Options
 from uqseg.progress import Progress, silent
 
+_TIE = np.float32(1e-5)
+
 
 def network_input(scan: Scan, model: Model, options: Options, progress: Progress = silent) -> Prepared:
     prepared = prepare(scan, model)
@@ -30,18 +32,19 @@ def network_input(scan: Scan, model: Model, options: Options, progress: Progress
 
 
 def _one_hot(labels: Volume, wanted: tuple[int, ...], placement: Placement) -> torch.Tensor:
-    """On the network's grid. As in nnU-Net, each label is interpolated on its own, and the strongest wins."""
-    window, interpolation = (
-        placement.window(resample(labels, placement.upright, order=0)),
-        placement.plans.label_interpolation,
-    )
-    resize = Resize(window.shape, placement.grid.shape, interpolation.orders(placement.separate_axis(interpolation)))
-    shares = np.empty((len(wanted), *placement.grid.shape), np.float32)
-    for out, label in zip(shares, wanted, strict=True):
-        resize.into(out, window == label, lambda part: part.astype(np.float32, order="C"))
-    marks = torch.from_numpy(shares)
-    best, winner = marks.max(0)
-    is_marked = best > 1 - marks.sum(0)
-    for at, mark in enumerate(marks):
-        mark.copy_(is_marked & (winner == at))
-    return marks
+    """As in nnU-Net, each label is interpolated alone, and the strongest, then the nearest, wins."""
+    window, shape = placement.window(resample(labels, placement.upright, order=0)), placement.grid.shape
+    interpolation = placement.plans.label_interpolation
+
+    def resized(array: np.ndarray, orders: list[int]) -> np.ndarray:
+        out = np.empty(shape, np.float32)
+        Resize(window.shape, shape, orders).into(out, array, lambda part: part.astype(np.float32, order="C"))
+        return out
+
+    nearest, orders = resized(window, [0, 0, 0]), interpolation.orders(placement.separate_axis(interpolation))
+    best, winners = np.zeros(shape, np.float32), np.zeros(shape, window.dtype)
+    for label in (0, *wanted):
+        share = resized(window == label, orders) + _TIE * (nearest == label)
+        winners[share > best] = label
+        np.maximum(best, share, out=best)
+    return torch.from_numpy(np.stack([winners == label for label in wanted])).float()

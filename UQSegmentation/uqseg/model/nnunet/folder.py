@@ -92,11 +92,12 @@ def is_model(where: str | os.PathLike[str]) -> bool:
 
 def configurations_in(where: str | os.PathLike[str]) -> list[str]:
     """Each trained model there, as a path that `find_model` takes."""
-    path, _ = _located(where)
+    path, configuration = _located(where)
     if _fold_of(path.name) or not (path.is_dir() or zipfile.is_zipfile(path)):
         return [str(path)] if _fold_of(path.name) or path.suffix == ".pth" else []
     folders = _trainer_folders(_open_zip(path) if path.is_file() else path, _DEEPEST)
-    return sorted(str(each).rstrip("/") for each in folders if any(_fold_of(entry.name) for entry in each.iterdir()))
+    trained = (each for each in folders if any(_fold_of(entry.name) for entry in each.iterdir()))
+    return sorted(str(each).rstrip("/") for each in trained if _is_of(each, configuration))
 
 
 def _located(where: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -109,8 +110,8 @@ def _located(where: str | os.PathLike[str]) -> tuple[Path, str | None]:
     return (there, path.name) if is_within else (path, None)
 
 
-def _is_of(folder: Traversable, configuration: str) -> bool:
-    return folder.name == configuration or folder.name.endswith(f"__{configuration}")
+def _is_of(folder: Traversable, configuration: str | None) -> bool:
+    return configuration in (None, folder.name) or folder.name.endswith(f"__{configuration}")
 
 
 def _with_folds(root: Traversable, folds: Sequence[int | str] | None, names: Sequence[str]) -> ModelFolder:
@@ -155,7 +156,7 @@ def _open_zip(path: Path) -> Traversable:
 def _only_trainer_folder(path: Path, configuration: str | None) -> Traversable:
     folders = list(_trainer_folders(_open_zip(path) if path.is_file() else path, _DEEPEST))
     current = [folder for folder in folders if (folder / "plans.json").is_file()]
-    chosen = [folder for folder in current if configuration is None or _is_of(folder, configuration)]
+    chosen = [folder for folder in current if _is_of(folder, configuration)]
     if current and len(chosen) != 1:
         listed = "; ".join(sorted(str(folder).rstrip("/") for folder in chosen or current))
         raise InputError(
