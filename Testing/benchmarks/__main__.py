@@ -8,11 +8,12 @@ from pathlib import Path
 
 from shared_data import ROOT
 
-PARTS = ("start", "segment", "network", "scale", "gradients", "solver", "batch", "review")
+PARTS = ("start", "segment", "measuring", "network", "scale", "gradients", "solver", "batch", "review")
 ON_REQUEST = (
     "agreement",
     "phantoms",
     "trust",
+    "given_maps",
     "slices",
     "clicks",
     "gpu",

@@ -42,6 +42,9 @@ def workplace(own_home, tmp_path, monkeypatch, model, scan):
     for number, (role, modality) in enumerate((("ct", "CT"), ("pet", "PT")), 1):
         toys.save(scan[role], tmp_path / f"{role}.nii.gz")
         write_series(tmp_path / "study", scan[role], modality, number=number)
+    toys.save(
+        uqseg.Volume((toys.organs().array == 3).astype(np.uint8), scan["ct"].grid), tmp_path / "kidney_left.nii.gz"
+    )
     for name, script in SLURM.items():
         (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
         (tmp_path / name).chmod(0o755)

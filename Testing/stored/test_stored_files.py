@@ -55,6 +55,19 @@ def test_a_reference_from_reviews_and_a_lesson(own_home, scan):
     assert [example.verdict.is_false for example in lesson.examples] == [False, False, True]
 
 
+def test_results_without_a_model_and_the_second_model_settings(scan, tmp_path):
+    review = uqseg.open_review(STORED / "version_3" / "threshold_with_organs", **scan)
+    assert [(row["site"], row["side"], row["decision"]) for row in review.table] == [
+        ("liver", "right", None),
+        ("kidney", "left", "rejected"),
+    ]
+    assert review.lesion(review.add(toys.organs().array == 31))["site"] == "vertebra L1"
+    assert uqseg.load_result(STORED / "version_3" / "from_mask").lesions[0].trust.level is uqseg.Level.UNSCORED
+    model = shutil.copytree(EXAMPLES / "model", tmp_path / "model")
+    shutil.copy(STORED / "version_3" / "uqseg.json", model)
+    assert uqseg.load_model(model).settings.crop_to == ("liver",)
+
+
 def test_an_earlier_range_keeps_its_numbers_loses_its_percentage_and_follows_a_review():
     folder = EXAMPLES / "batch" / "cases" / "case0"
     review, stored = uqseg.open_review(folder), json.loads((folder / "result.json").read_bytes())
