@@ -1,7 +1,7 @@
 """Set up `.venv` beside the sources, if need be, and run one thing in it. It needs only Python 3.12 or later.
 
 python scripts/run.py demo                 the demo, into the folder `demo`
-python scripts/run.py test                 the tests, in the newest Python and then in Slicer's
+python scripts/run.py test                 the tests, in the newest Python and in Slicer's
 python scripts/run.py newest [PYTEST...]   some tests in the Python of `.python-version`, with the newest packages
 python scripts/run.py slicer [PYTEST...]   some tests in Slicer's Python, with the packages that it bundles
 python scripts/run.py oldest-torch         the tests that meet torch, with the lowest version allowed
@@ -100,12 +100,22 @@ def test(name: str, *words: str) -> None:
     call(python_of(name), "-m", "pytest", *(words or TRIALS[name].tests))
 
 
+def test_both() -> None:
+    """Side by side, since most tests use one core. Threads that wait must then not spin."""
+    install_system_libraries()
+    newest, slicer = ([python_of(name), "-m", "pytest", *TRIALS[name].tests] for name in ("newest", "slicer"))
+    environment, log = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}, HOME / "slicer.log"
+    with log.open("wb") as file, subprocess.Popen(slicer, cwd=ROOT, env=environment, stdout=file, stderr=file) as other:
+        status = subprocess.call(newest, cwd=ROOT, env=environment)
+    print(log.read_text("utf-8", "replace"))
+    sys.exit(status or other.returncode)
+
+
 def main(task: str = "", *more: str) -> None:
     if task == "demo":
         call(install(HOME), "-m", "uqseg", "demo", "--out", "demo", *more)
     elif task == "test" and not more:
-        test("newest")
-        test("slicer")
+        test_both()
     elif task in TRIALS:
         test(task, *more)
     elif task == "desktop":

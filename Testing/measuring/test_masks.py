@@ -163,6 +163,14 @@ def test_an_organ_with_its_tumour_is_never_counted_as_a_lesion(scan, mask, tmp_p
         measured(scan, lesions=file, lesion_labels=["GTV"])
 
 
+def test_our_own_ids_are_all_lesions_however_they_lie(scan, mask, tmp_path):
+    labels = np.zeros_like(mask.array)
+    labels[2:18, 4:20, 2:18] = 1
+    labels[8:10, 8:10, 8:10] = 2
+    file = toys.save(uqseg.Volume(labels, mask.grid), tmp_path / "lesions.nii.gz")
+    assert [len(lesion.outline) for lesion in measured(scan, lesions=file).lesions] == [4088, 8]
+
+
 def test_overlapping_segments_of_a_seg_nrrd_count_each_voxel_once(scan, tmp_path):
     layers = np.zeros((32, 32, 32, 2), np.uint8)
     layers[8:12, 8:12, 8:12, 0], layers[6:14, 6:14, 6:14, 1] = 1, 1

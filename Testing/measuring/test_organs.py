@@ -102,6 +102,14 @@ def test_organs_without_names_are_not_guessed_and_those_of_another_scan_are_refu
         uqseg.measure(**given, organs=uqseg.Volume(organs.array, uqseg.Grid.axial((32, 32, 32), (4, 4, 4))))
 
 
+def test_a_lone_mask_is_named_by_its_file_but_never_after_the_patient(scan, tmp_path):
+    mask = uqseg.Volume((toys.organs().array == 3).astype(np.uint8), scan["ct"].grid)
+    result = uqseg.measure(
+        **scan, pet_units="suv", threshold="suv4", organs=toys.save(mask, tmp_path / "Doe_Kidney_L.nii")
+    )
+    assert result.organ_names == {1: "kidney left"}
+
+
 def test_an_organ_model_serves(scan, tmp_path):
     model = toys.threshold_model(tmp_path, labels={"background": 0, "brain": 1, "urinary_bladder": 2})
     result = uqseg.measure(**scan, pet_units="suv", threshold="suv4", organs=model)

@@ -110,7 +110,8 @@ def test_a_scan_is_known_in_another_format_and_axis_order(folder, scan_files, tm
     added = []
     for files in (scan_files, {role: tmp_path / f"{role}.nrrd" for role in scan_files}):
         review = uqseg.open_review(folder, **files)
-        added.append(vars(review.lesion(review.add(CORNER)).measurements))
+        measured = vars(review.lesion(review.add(CORNER)).measurements)
+        added.append({name: value for name, value in measured.items() if value is not None})
     assert added[1] == pytest.approx(added[0], rel=1e-5)
 
 

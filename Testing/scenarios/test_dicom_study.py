@@ -63,6 +63,8 @@ def test_a_real_study_from_the_dicom_module_to_a_seg_after_a_restart(desktop, tm
     loaded = desktop.load_dicom(tmp_path / "study")
     assert any(node.GetParentTransformNode() for node in loaded), "Slicer no longer adds a transform for this study"
     panel = desktop.select("UQSegmentation")
+    desktop.settle()
+    desktop.choose(panel.ui.modelCombo, "starter")
     desktop.wait_until(lambda: "A run should take" in panel.ui.deviceLabel.text)
     review = run(desktop, panel)
     assert_same_numbers(review, tmp_path / "command")

@@ -8,7 +8,7 @@ from typing import Any
 import slicer
 
 from uqseg.export.colours import SELECTED, lesion_colour
-from uqseg.export.wording import lesion_columns, lesion_figures, missed_columns, reason_of, site_of
+from uqseg.export.wording import class_of, lesion_columns, lesion_figures, missed_columns, reason_of, site_of
 from uqseg.findings.events import Accept, Add, Reject
 from uqseg.findings.lesion import Candidate, Lesion, Region
 from UQSegmentationLib.panel.click_part import ClickPart
@@ -128,7 +128,9 @@ class LesionsPart:
 
     def _describe(self, lesion: Lesion) -> str:
         where = "The views open on its weakest spot." if spotlight.weakest_spot(lesion) is not None else ""
-        name = f"Lesion {lesion.id}" + (f" ({site[0].lower()}{site[1:]})" if (site := site_of(lesion)) else "")
+        kind, site = class_of(lesion, self._present.result), site_of(lesion)
+        details = "; ".join(filter(None, [kind, site[:1].lower() + site[1:]]))
+        name = f"Lesion {lesion.id} ({details})" if details else f"Lesion {lesion.id}"
         figures = lesion_figures(lesion, self._present.totals)
         return " ".join(filter(None, [f"{name}:", reason_of(lesion), where, figures]))
 

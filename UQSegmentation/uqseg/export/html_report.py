@@ -10,6 +10,7 @@ from uqseg.export.pages import write_page
 from uqseg.export.report_pictures import ReportPictures
 from uqseg.export.wording import (
     check_lines,
+    class_of,
     interval_note,
     interval_title,
     legend_of,
@@ -63,6 +64,7 @@ def write_report(result: Result, pictures: ReportPictures, path: Path) -> None:
         lesion_figures=lesion_figures,
         place_of=place_of,
         site_of=site_of,
+        class_of=class_of,
         checks=check_lines(result.check),
         **values,
     )

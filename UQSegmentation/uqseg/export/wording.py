@@ -81,6 +81,13 @@ def place_of(region: Region, grid: Grid) -> str:
     return ", ".join(f"{abs(mm)} mm {sides[mm < 0]}" for mm, sides in zip(centre, _SIDES, strict=True))
 
 
+def class_of(lesion: Lesion, result: Result) -> str:
+    """Its class or its segment's name, where that tells something."""
+    model = result.provenance.model
+    is_usual = len(model.lesion_labels) == 1 and lesion.class_name == model.labels.get(lesion.label or 0)
+    return "" if is_usual else lesion.class_name or ""
+
+
 def site_of(region: Region) -> str:
     """Such as "Kidney, left", "Liver" or "Right side". Empty without organs."""
     measured = region.measurements

@@ -84,6 +84,8 @@ def _names_in_header(header: dict[str, str]) -> list[dict[int, str]]:
 
 def _names_beside(path: Path) -> dict[int, str]:
     """From MOOSE's table, or from the `dataset.json` that nnU-Net leaves with its masks."""
+    if path.name == "lesions.nii.gz":  # as we write it, with a label for each
+        return dict.fromkeys(range(1, 2**16), "lesion")
     for file in path.parent.glob(f"*{_MOOSE_NAMES}"):
         if path.name.startswith(file.name.removesuffix(_MOOSE_NAMES)):
             with parsing(str(file)):

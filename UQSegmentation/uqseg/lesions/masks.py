@@ -50,6 +50,8 @@ class Mask:
         ]
         if left_out := [name or str(label) for layer in others for label, name in layer.names.items()]:
             notes.append(f"These segments were not taken as lesions: {_listed(left_out)}.")
+        if len(taken := [name for name in dict.fromkeys(names) if name]) > 1 and not all(map(names_a_lesion, taken)):
+            notes.append(f"These segments were all taken as lesions: {_listed(taken)}.")
         order = lesions.usual_order()
         return cls(lesions.select(order), [names[at] for at in order], Segmentation(tuple(others)), notes)
 

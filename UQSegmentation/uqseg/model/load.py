@@ -55,12 +55,14 @@ def as_model(source: ModelSource, folds: Sequence[int | str] | None = None, *, f
 
 def load_folder(folder: ModelFolder, source: str, later_stages: Sequence[str] = ()) -> Model:
     networks: list[Network] = []
-    sha256, kinds = {}, set()
+    sha256, kinds, previous = {}, set(), None
     with parsing(f"plans.json or dataset.json of {folder.root}"):
         dataset = Dataset.from_json(folder.dataset)
         for fold, file in folder.checkpoints.items():
             checkpoint = read_checkpoint(file)
             configuration = resolve_configuration(folder.plans, checkpoint.configuration)
+            if stage := None if previous else configuration.get("previous_stage"):
+                previous = _stage_before(folder, str(stage), source, (checkpoint.configuration, *later_stages))
             plans = read_plans(folder.plans, configuration, len(dataset.channel_names))
             network = _trained_network(configuration, dataset, checkpoint, plans)
             networks.append(network)
@@ -73,14 +75,15 @@ def load_folder(folder: ModelFolder, source: str, later_stages: Sequence[str] = 
             f"The folds of {folder.root} come from different trainings; choose folds that belong together."
         )
     axes = tuple(axis + 3 - plans.rank for axis in checkpoint.mirror_axes)
-    previous, name = None, checkpoint.configuration
-    if stage := configuration.get("previous_stage"):
-        if stage in (name, *later_stages):
-            raise InputError(
-                f"The stages of the cascade {name} follow each other in a circle; use the model's own plans."
-            )
-        previous = load_folder(folder.stage(str(stage)), source, (name, *later_stages))
-    return Model(source, folder, plans, dataset, name, checkpoint.trainer, axes, sha256, networks, previous)
+    return Model(
+        source, folder, plans, dataset, checkpoint.configuration, checkpoint.trainer, axes, sha256, networks, previous
+    )
+
+
+def _stage_before(folder: ModelFolder, stage: str, source: str, later_stages: Sequence[str]) -> Model:
+    if stage in later_stages:
+        raise InputError("The stages of the cascade follow each other in a circle; use the model's own plans.")
+    return load_folder(folder.stage(stage), source, later_stages)
 
 
 def _trained_network(configuration: dict[str, Any], dataset: Dataset, checkpoint: Checkpoint, plans: Plans) -> UNet:

@@ -80,7 +80,8 @@ class Ensemble:
         find = organ_finder(case.organs, self.options) if case.organs is not None else self._organs
 
         def run(progress: Progress) -> Result:
-            organs = (find or self.members[0].find_organs)(scans[0], progress)
+            finders = [find] if find else [member.find_organs for member in self.members]
+            organs = next(filter(None, (each(scans[0], progress) for each in finders)), None)
             focused = [member.focus(scan, organs) for member, scan in zip(self.members, scans, strict=True)]
             return with_sites(self._run(focused, progress), organs)
 

@@ -47,14 +47,19 @@ def organ_finder(source: OrganSource | None, options: Options) -> FindOrgans:
         progress("Reading the organs", 0)
         given = read_segmentation(source, scan.grids.values())  # type: ignore[arg-type]
         check_belongs(given, scan, "The map of organs")
-        organs = organs_in(
-            given, scan.grid, only_name=stem_of(Path(source)) if isinstance(source, str | os.PathLike) else None
-        )
+        organs = organs_in(given, scan.grid, only_name=_organ_in_name(source))
         if organs is None:
             raise InputError("The map of organs has no organ in it; check that it is the right file.")
         return organs
 
     return read
+
+
+def _organ_in_name(source: object) -> str | None:
+    """That alone, since the rest of a file's name may be the patient's."""
+    stem = stem_of(Path(source)) if isinstance(source, str | os.PathLike) else None
+    found = structure_named(stem or "")
+    return f"{found.organ} {found.side or ''}".strip() if found.is_known else None
 
 
 def context_of(result: Result) -> OrganMap | None:
