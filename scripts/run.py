@@ -103,7 +103,7 @@ def test(name: str, *words: str) -> None:
 def test_both() -> None:
     """Side by side, since most tests use one core. Threads that wait must then not spin."""
     install_system_libraries()
-    newest, slicer = ([python_of(name), "-m", "pytest", *TRIALS[name].tests] for name in ("newest", "slicer"))
+    newest, slicer = ([str(python_of(name)), "-m", "pytest", *TRIALS[name].tests] for name in ("newest", "slicer"))
     environment, log = os.environ | {"OMP_WAIT_POLICY": "PASSIVE"}, HOME / "slicer.log"
     with log.open("wb") as file, subprocess.Popen(slicer, cwd=ROOT, env=environment, stdout=file, stderr=file) as other:
         status = subprocess.call(newest, cwd=ROOT, env=environment)

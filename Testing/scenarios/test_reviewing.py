@@ -233,6 +233,7 @@ def test_a_laptop_shows_the_verdict_eight_rows_the_reason_and_the_buttons(deskto
     paint(review.segmentation, review.segment_id(review.lesions[1]["id"]), lambda at: np.abs(at - middle).max(-1) < 9)
     desktop.wait_until(lambda: "edited" in column(table, "Trust"))
     desktop.press("A")
+    review.segmentation.GetDisplayNode().SetSegmentVisibility(review.segment_id(1), False)  # as Slicer may, on loading
     desktop.save_and_reopen(tmp_path / "scene.mrb")
     for measure in ("combined", "mean-probability"):
         desktop.open_page(ui.tabs, ui.summaryPage)

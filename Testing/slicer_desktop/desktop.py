@@ -119,6 +119,7 @@ class Desktop(Driver):
         assert combo.findData(value) >= 0, f"{combo.name} does not offer {value}"
         self.click(combo)
         index = combo.model().index(combo.findData(value), 0)
+        combo.view().scrollTo(index)
         self.click(combo.view().viewport(), combo.view().visualRect(index).center())
 
     def type_into(self, edit, text):
@@ -302,8 +303,11 @@ class Desktop(Driver):
             (dialog.button(qt.QMessageBox.Ok) if agreed else refusal).click()
         elif dialog is not None and dialog.inherits("QFileDialog"):
             path = Path(self.answers.pop(0))
-            path.mkdir(exist_ok=True)  # as the dialog's own button would
-            dialog.setDirectory(str(path))
+            if path.is_file():
+                dialog.findChild("QLineEdit", "fileNameEdit").setText(str(path))
+            else:
+                path.mkdir(exist_ok=True)  # as the dialog's own button would
+                dialog.setDirectory(str(path))
             dialog.accept()
         else:
             return

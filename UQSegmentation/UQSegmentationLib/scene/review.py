@@ -51,6 +51,8 @@ class SceneReview(Review):
         if not self._state.segments:  # it is new, or has nothing to show yet
             self._mirror.show(super()._replay)
             self._is_stale = not self._state.segments
+        else:
+            self._mirror.show_all_kept(super()._replay.result)
         self._observed = self.segmentation
         events = [getattr(slicer.vtkSegmentation, name) for name in _EDIT_EVENTS] if self._observed else []
         self._observers = [self._observed.AddObserver(event, self._edited) for event in events]

@@ -48,14 +48,18 @@ class ReviewMirror:
                 self._show_decisions(result.lesions)
             finally:
                 self.is_busy = False
-        if (missed := self._node.GetNodeReference("Missed")) is not None:
-            display = missed.GetDisplayNode()
-            with slicer.util.NodeModify(display):
-                for region in result.candidates:
-                    if display.GetSegmentVisibility(missed_segment(region).id) != (region.decision is None):
-                        display.SetSegmentVisibility(missed_segment(region).id, region.decision is None)
+        self._show_missed(result)
         if (table := self._node.GetNodeReference("Table")) is not None:
             fill_table(table, result.columns, result.lesions)
+
+    def show_all_kept(self, result: Result) -> None:
+        """As a scene loads, each of Slicer's slice controllers may hide a segment: the first, and so the largest."""
+        self._show_missed(result)
+        if (display := self._segmentation and self._segmentation.GetDisplayNode()) is not None:
+            with slicer.util.NodeModify(display):
+                for lesion in result.counted:
+                    if self._segment(lesion.uid) and not display.GetSegmentVisibility(self._state.segments[lesion.uid]):
+                        display.SetSegmentVisibility(self._state.segments[lesion.uid], True)
 
     def recolour(self, result: Result) -> None:
         with slicer.util.NodeModify(self._segmentation):
@@ -115,6 +119,14 @@ class ReviewMirror:
             new.append((segment, outline.voxels))
         if new:
             add_segments(node, self._frame, self._grid, *zip(*new, strict=True), surfaces=_wants_surfaces(node))
+
+    def _show_missed(self, result: Result) -> None:
+        if (missed := self._node.GetNodeReference("Missed")) is not None:
+            display = missed.GetDisplayNode()
+            with slicer.util.NodeModify(display):
+                for region in result.candidates:
+                    if display.GetSegmentVisibility(missed_segment(region).id) != (region.decision is None):
+                        display.SetSegmentVisibility(missed_segment(region).id, region.decision is None)
 
     def _show_decisions(self, lesions: Sequence[Lesion]) -> None:
         node, display = self._segmentation, self._segmentation.GetDisplayNode()

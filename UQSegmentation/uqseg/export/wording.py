@@ -28,7 +28,7 @@ _TITLES_OF_VERSION_1 = {
     CheckStatus.IN_DISTRIBUTION: "Like the reference scans; nothing else checked",
     CheckStatus.NOT_CHECKED: "Scan not checked",
 }
-_UNMEASURED = "The truth often lies outside, and missed lesions are not in it. Labels or reviews can calibrate it."
+_UNMEASURED = "The truth often lies outside, and missed lesions are not in it. A model's own can be calibrated."
 _RANGES = {
     IntervalBasis.CALIBRATED: (
         "{} interval",

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from uqseg.findings.kinds import Level
 from uqseg.findings.lesion import Lesion, column_of
 
 COMBINED, THRESHOLD_SHIFT, NO_METHOD = "combined", "threshold-shift", "none"
@@ -38,9 +39,10 @@ class MethodRecord:
         (most_certain, least_certain), score = self.scale, lesion.get(self.column)
         return -math.inf if score is None else (score - most_certain) / (least_certain - most_certain)
 
-    def urgency(self, lesion: Lesion) -> tuple[bool, float]:
+    def urgency(self, lesion: Lesion) -> tuple[bool, bool, float]:
         """Higher for what is to be seen first. By the default, a poor outline comes before any confident lesion."""
-        return self.gives_levels and lesion.trust.concern is not None, self.position(lesion)
+        is_doubtful, has_concern = lesion.trust.level is Level.DOUBTFUL, lesion.trust.concern is not None
+        return self.gives_levels and is_doubtful, self.gives_levels and has_concern, self.position(lesion)
 
 
 UNSCORED = MethodRecord("No uncertainty", "uncertainty", (0.0, 1.0), None)
