@@ -71,7 +71,7 @@ def install(folder: Path, packages: str = "") -> Path:
     done, wanted = folder / "installed.txt", (ROOT / "pyproject.toml").read_bytes()
     if not done.exists() or done.read_bytes() != wanted:
         print(f"Installing into {folder.relative_to(ROOT)}; the first time, this takes a few minutes.", flush=True)
-        uv("pip", "install", "--python", folder / PYTHON, "--editable", ".", *packages.split())
+        uv("pip", "install", "--compile-bytecode", "--python", folder / PYTHON, "--editable", ".", *packages.split())
         done.write_bytes(wanted)
     return folder / PYTHON
 
