@@ -29,7 +29,13 @@ def own_home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    return toys.threshold_model(tmp_path_factory.mktemp("model"))
+    """The toy scan is one tile of it, which is quick."""
+    return toys.threshold_model(tmp_path_factory.mktemp("model"), patch=(32, 32, 32))
+
+
+@pytest.fixture(scope="session")
+def tiling_model(tmp_path_factory):
+    return toys.threshold_model(tmp_path_factory.mktemp("tiling"))
 
 
 @pytest.fixture(scope="session")

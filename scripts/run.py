@@ -44,13 +44,12 @@ def quick(folders: str) -> list[str]:
     return ["-m", "not version_blind", *(f"Testing/{name}" for name in folders.split())]
 
 
-NUMERICS = "walker uncertainty lesions model/test_running.py"
 TRIALS = {
     "newest": Trial((ROOT / ".python-version").read_text("utf-8").strip(), "--group test", []),
     "slicer": Trial(
-        "3.12", "--group slicer", quick(f"scenarios slicer_modules stored project imaging export {NUMERICS}")
+        "3.12", "--group slicer", quick("scenarios slicer_modules stored project imaging export walker lesions")
     ),
-    "oldest-torch": Trial("3.12", "--group test torch==2.6.0", quick(f"{NUMERICS} ood model/test_against_nnunet.py")),
+    "oldest-torch": Trial("3.12", "--group test torch==2.6.0", quick("walker uncertainty lesions ood model")),
 }
 
 
@@ -71,7 +70,7 @@ def install(folder: Path, packages: str = "") -> Path:
     done, wanted = folder / "installed.txt", (ROOT / "pyproject.toml").read_bytes()
     if not done.exists() or done.read_bytes() != wanted:
         print(f"Installing into {folder.relative_to(ROOT)}; the first time, this takes a few minutes.", flush=True)
-        uv("pip", "install", "--compile-bytecode", "--python", folder / PYTHON, "--editable", ".", *packages.split())
+        uv("pip", "install", "--python", folder / PYTHON, "--editable", ".", *packages.split())
         done.write_bytes(wanted)
     return folder / PYTHON
 
@@ -112,6 +111,7 @@ def test_both() -> None:
 
 
 def main(task: str = "", *more: str) -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process that a test starts compiles torch again
     if task == "demo":
         call(install(HOME), "-m", "uqseg", "demo", "--out", "demo", *more)
     elif task == "test" and not more:

@@ -80,18 +80,21 @@ def test_a_scan_without_lesions(segment, tmp_path):
 
 
 @pytest.mark.version_blind
-def test_two_thousand_lesions(segment, tmp_path):
+def test_two_thousand_lesions(segment, tiling_model, tmp_path):
     ct, pet = toys.toy_scan(shape=(40, 40, 40), blobs=[])
     pet.array[::3, ::3, ::3] = 9
     ran = segment(
-        ct=toys.save(ct, tmp_path / "ct.nii"), pet=toys.save(pet, tmp_path / "pet.nii"), also="local-gradients"
+        model=tiling_model,
+        ct=toys.save(ct, tmp_path / "ct.nii"),
+        pet=toys.save(pet, tmp_path / "pet.nii"),
+        also="local-gradients",
     )
     assert len(ran.rows) == uqseg.read_volume(ran.folder / "lesions.seg.nrrd").array.max() == 14**3
 
 
-def test_lesions_on_the_border_across_tiles_and_larger_than_a_patch(model):
+def test_lesions_on_the_border_across_tiles_and_larger_than_a_patch(tiling_model):
     ct, pet = toys.toy_scan(shape=(48, 40, 40), blobs=[((26, 20, 20), 14, 9), ((0, 0, 39), 4, 9)])
-    result = uqseg.segment(model, ct=ct, pet=pet, method="local-gradients")
+    result = uqseg.segment(tiling_model, ct=ct, pet=pet, method="local-gradients")
     assert len(result.table) == 2
     assert np.array_equal(result.lesion_ids.array > 0, pet.array > 5)
 

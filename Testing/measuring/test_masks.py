@@ -163,6 +163,21 @@ def test_an_organ_with_its_tumour_is_never_counted_as_a_lesion(scan, mask, tmp_p
         measured(scan, lesions=file, lesion_labels=["GTV"])
 
 
+@pytest.mark.parametrize(
+    ("names", "lesions"),
+    [
+        ("Liver, Kidney_L, rib_left_5, vertebrae_L1, lung_upper_lobe_left, heart_atrium_left, heart_myocardium", 0),
+        ("rib met, left rib met, rib 1, vertebra focus, heart uptake, left lung upper lobe node, liver 2, lung met", 3),
+    ],
+    ids=["organs", "findings"],
+)
+def test_a_finding_that_is_named_after_its_organ_stays_a_lesion(scan, mask, tmp_path, names, lesions):
+    file = toys.save(uqseg.Volume((mask.array > 0).astype(np.uint8), mask.grid), tmp_path / "case.nii.gz")
+    for name in names.split(", "):
+        (tmp_path / "dataset.json").write_text(json.dumps({"labels": {"background": 0, name: 1}}))
+        assert measured(scan, lesions=file).totals.lesion_count == lesions, name
+
+
 def test_our_own_ids_are_all_lesions_however_they_lie(scan, mask, tmp_path):
     labels = np.zeros_like(mask.array)
     labels[2:18, 4:20, 2:18] = 1

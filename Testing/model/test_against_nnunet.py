@@ -146,17 +146,17 @@ def test_torch_resampling_batch_norm_and_the_other_normalisations(tmp_path, sche
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("folder", "folds", "images"),
+    ("folder", "folds", "mirror", "images"),
     [
-        (LIVER_MODEL, [0], "liver_ct/test/images/liver_000_*"),
-        (STARTER_FOLDER, [0, 1, 2], "sarcoma_petct/test/images/*_032_*"),
+        (LIVER_MODEL, [0], False, "liver_ct/test/images/liver_000_*"),
+        (STARTER_FOLDER, [0, 1, 2], True, "sarcoma_petct/test/images/*_032_*"),
     ],
     ids=["liver", "starter"],
 )
-def test_the_mask_of_a_real_scan(folder, folds, images):
+def test_the_mask_of_a_real_scan(folder, folds, mirror, images):
     files = sorted(DATA.glob(images))
-    ours = uqseg.segment(folder, images=files, folds=folds).maps["labels"].array
-    theirs = nnunet_peer.labels(nnunet_peer.predictor(folder, folds), files)
+    ours = uqseg.segment(folder, images=files, folds=folds, mirror=mirror).maps["labels"].array
+    theirs = nnunet_peer.labels(nnunet_peer.predictor(folder, folds, mirror=mirror), files)
     assert theirs.any()
     for label in range(1, theirs.max() + 1):
         assert nnunet_peer.dice(ours == label, theirs == label) >= 0.99

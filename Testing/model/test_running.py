@@ -13,7 +13,7 @@ from uqseg.model.adam import Adam
 from uqseg.model.schedule import Schedule
 
 
-def test_progress_rises_and_cancelling_leaves_nothing_behind(model, scan, tmp_path):
+def test_progress_rises_and_cancelling_leaves_nothing_behind(tiling_model, scan, tmp_path):
     threads, seen = (torch.get_num_threads(), threading.active_count()), []
 
     def progress(step, fraction):
@@ -22,7 +22,7 @@ def test_progress_rises_and_cancelling_leaves_nothing_behind(model, scan, tmp_pa
             raise uqseg.CancelledError
 
     with pytest.raises(uqseg.CancelledError):
-        uqseg.segment(model, **scan, out=tmp_path / "out", progress=progress)
+        uqseg.segment(tiling_model, **scan, out=tmp_path / "out", progress=progress)
     assert seen == sorted(seen)
     assert seen[-1] < 1
     assert not (tmp_path / "out").exists()
@@ -32,23 +32,23 @@ def test_progress_rises_and_cancelling_leaves_nothing_behind(model, scan, tmp_pa
 @pytest.mark.parametrize(
     "schedule", [Schedule(batch=8, lanes=1), Schedule(batch=3, lanes=1), Schedule(batch=1, lanes=1)]
 )
-def test_batches_and_lanes_do_not_change_the_result(model, scan, monkeypatch, schedule):
-    expected = uqseg.segment(model, **scan, method="tta")
+def test_batches_and_lanes_do_not_change_the_result(tiling_model, scan, monkeypatch, schedule):
+    expected = uqseg.segment(tiling_model, **scan, method="tta")
     monkeypatch.setattr(Schedule, "of", lambda *_: schedule)
-    result = uqseg.segment(model, **scan, method="tta")
+    result = uqseg.segment(tiling_model, **scan, method="tta")
     assert np.array_equal(result.maps["labels"].array, expected.maps["labels"].array)
     assert np.allclose(result.maps["uncertainty"].array, expected.maps["uncertainty"].array, atol=1e-4)
 
 
-def test_sums_kept_on_disk_give_the_same_result(model, scan, monkeypatch):
-    expected = uqseg.segment(model, **scan)
+def test_sums_kept_on_disk_give_the_same_result(tiling_model, scan, monkeypatch):
+    expected = uqseg.segment(tiling_model, **scan)
     monkeypatch.setattr(tiles, "_BLEND_BYTES", 0)
-    assert uqseg.segment(model, **scan).table == expected.table
+    assert uqseg.segment(tiling_model, **scan).table == expected.table
 
 
-def test_empty_tiles_get_fewer_passes_and_change_no_lesion(model):
+def test_empty_tiles_get_fewer_passes_and_change_no_lesion(tiling_model):
     ct, pet = toys.toy_scan(shape=(64, 48, 32))
-    quick, whole = (uqseg.segment(model, ct=ct, pet=pet, compute_everything=every) for every in (False, True))
+    quick, whole = (uqseg.segment(tiling_model, ct=ct, pet=pet, compute_everything=every) for every in (False, True))
     assert quick.summary["tiles"]["empty"] > 50
     assert whole.summary["tiles"]["empty"] == 0
     assert np.array_equal(quick.lesion_ids.array, whole.lesion_ids.array)
@@ -70,8 +70,8 @@ def test_the_trial_passes_on_a_device_that_works():
     assert device._try_kernels(torch.device("cpu")) is None
 
 
-def test_when_gpu_memory_runs_out_the_cpu_takes_over_and_says_so(model, monkeypatch):
-    loaded, moves = uqseg.load_model(model), []
+def test_when_gpu_memory_runs_out_the_cpu_takes_over_and_says_so(tiling_model, monkeypatch):
+    loaded, moves = uqseg.load_model(tiling_model), []
     monkeypatch.setattr(loaded, "move_to", lambda where: moves.append(where.type))
 
     def work():

@@ -50,7 +50,7 @@ def test_installing_asks_first_pins_what_slicer_has_and_brings_no_torchvision(de
     _, (*usual, pins), alone = commands()
     assert usual[-2:] == ["torch!=2.9.*,>=2.6", "nibabel>=5.5"]
     assert {f"{name}=={packages[name]}" for name in ("numpy", "scipy", "simpleitk", "pydicom")} <= set(pins.split())
-    assert alone[-2:] == ["--no-deps", "dynamic-network-architectures<0.5,>=0.4.1"]
+    assert alone[-2:] == ["--no-deps", "dynamic-network-architectures<0.5,>=0.4.4"]
     assert not ui.installBox.visible
     assert "not for patients" in ui.modelLabel.text
 

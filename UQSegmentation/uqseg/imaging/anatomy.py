@@ -30,6 +30,11 @@ _ORGANS = {
     **{name: name for name in ("liver", "spleen", "stomach", "pancreas", "duodenum", "colon", "prostate", "aorta")},
     **{name: name for name in ("trachea", "spinal cord", "sacrum", "sternum", "skull", "femur", "humerus", "scapula")},
 }
+# The sites that are still the organ's own tissue, and not a finding in it.
+_PART = re.compile(
+    r"rib \d+|vertebra [CTLS]\d+|lung (upper|middle|lower)( lobe)?|(upper|middle|lower) lobe (of )?lung"
+    r"|(heart|myocardium|atrium|atrial|appendage|ventricle|of|left|right| )+"
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,13 @@ def structure_named(name: str) -> Structure:
 
 def names_a_lesion(name: str) -> bool:
     return bool(_LESION.search(words := words_of(name))) and not _NOT_ONLY_LESION.search(words)
+
+
+def names_an_organ(name: str) -> bool:
+    """The organ or a part of it, and no more: "liver met", "lung 2" and "rib 1" with no side are findings there."""
+    structure = structure_named(name)
+    is_part = bool(_PART.fullmatch(structure.site)) and (structure.organ != "rib" or structure.side is not None)
+    return structure.is_known and (structure.site == structure.organ or is_part)
 
 
 def words_of(name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from uqseg.errors import InputError
-from uqseg.imaging.anatomy import names_a_lesion, structure_named
+from uqseg.imaging.anatomy import names_a_lesion, names_an_organ
 from uqseg.imaging.fit import check_within
 from uqseg.imaging.grid import Grid
 from uqseg.imaging.segmentation import Layer, Segmentation
@@ -61,7 +61,9 @@ def _chosen(given: Segmentation, wished: Sequence[int | str] | None, what: str) 
     if wished is None:
         for layer in given.layers:
             _check_none_holds_another(layer, what)
-        return [{label for label, name in layer.names.items() if not _is_organ(name)} for layer in given.layers]
+        return [
+            {label for label, name in layer.names.items() if not names_an_organ(name or "")} for layer in given.layers
+        ]
     words = {str(each).casefold() for each in wished}
     known = {str(word).casefold() for layer in given.layers for pair in layer.names.items() for word in pair}
     if unknown := [word for word in words - known if not word.isdigit()]:  # a label may be absent from one scan
@@ -71,16 +73,6 @@ def _chosen(given: Segmentation, wished: Sequence[int | str] | None, what: str) 
         {label for label, name in layer.names.items() if {str(label), (name or "").casefold()} & words}
         for layer in given.layers
     ]
-
-
-def _is_organ(name: str | None) -> bool:
-    """Only by the name alone: "liver met" or "lung 2" is a lesion there."""
-    if not name or names_a_lesion(name):
-        return False
-    structure = structure_named(name)
-    return structure.is_known and (
-        structure.site == structure.organ or structure.organ in ("rib", "vertebra", "heart") or "lobe" in structure.site
-    )
 
 
 def _check_none_holds_another(layer: Layer, what: str) -> None:
