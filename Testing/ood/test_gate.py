@@ -176,6 +176,14 @@ def test_a_lasting_shift_is_found_and_single_odd_scans_are_not():
     assert alarms <= 5
 
 
+def test_a_large_shift_is_not_dated_to_the_usual_scans_before_it():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        usual, scores = np.exp(0.2 * rng.normal(size=(2, 30)))
+        scores[:10], scores[10:13], scores[13:] = 1, 1.3, 50 * scores[13:]  # three scans cannot raise the alarm
+        assert find_shift(scores, usual).began == 13
+
+
 def test_drift_is_charted_from_a_folder_of_results(cli, model, reference, tmp_path):
     for day in range(14):
         ct, pet = toys.toy_scan(20 + day, noise=0.05 if day < 8 else 0.4)

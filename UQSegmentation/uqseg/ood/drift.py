@@ -31,5 +31,11 @@ def find_shift(scores: Sequence[float], reference_scores: Sequence[float]) -> Sh
         if total == 0:
             began = number + 1
         elif total > _ALARM:
-            return Shift(began, number)
+            level = max(float(np.median(z_scores[number : number + 5])), 2 * _SLACK)
+            return Shift(began + _onset(z_scores[began : number + 1], level), number)
     return None
+
+
+def _onset(z_scores: np.ndarray, level: float) -> int:
+    """The run may open with usual scans that lie a little high. The shift starts where scans are nearer its level."""
+    return int(np.cumsum((z_scores.clip(0, level) - level / 2)[::-1])[::-1].argmax())
