@@ -35,6 +35,8 @@ class RunPart:
         self._ui, self._logic, self._runner, self._on_review = ui, logic, runner, on_review
         self._estimating: Any = None
         self._estimate_soon = timer(150, self._estimate, once=True)
+        # The estimate comes late, and must not move the buttons under the pointer.
+        ui.deviceLabel.setMinimumHeight(2 * ui.deviceLabel.fontMetrics().lineSpacing())
         self.models = ModelPart(ui, logic, runner, self._changed)
         self.given = GivenPart(ui, self.models.download)
         self._choice = ScanChoice(ui.ctSelector, ui.petSelector)
